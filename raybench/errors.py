@@ -1,0 +1,25 @@
+"""The errors that are shown to users, and the wording they share."""
+
+from collections.abc import Iterable, Sequence
+from difflib import get_close_matches
+
+
+class InputError(Exception):
+    """The study, the data or an argument cannot be used. The message names the cause."""
+
+
+class DivergedError(Exception):
+    """Training produced a value that is not a finite number."""
+
+
+def suggest(given: str, choices: Iterable[str]) -> str:
+    """Point from a mistyped name to the nearest valid one, or else to all of them."""
+    names = list(choices)
+    nearest = get_close_matches(given, names, n=1)
+    return f"did you mean '{nearest[0]}'?" if nearest else f"the choices are: {some(names) or 'none'}"
+
+
+def some(items: Sequence[str], limit: int = 20, separator: str = ", ") -> str:
+    """List the first few items and count the rest."""
+    rest = [f"and {len(items) - limit} more"] if len(items) > limit else []
+    return separator.join([*items[:limit], *rest])

@@ -1,0 +1,36 @@
+"""What all parts of a study file have in common."""
+
+from typing import Any
+
+from pydantic import BaseModel, ConfigDict, model_validator
+
+from raybench.errors import suggest
+
+
+class Settings(BaseModel):
+    """A frozen block of a study file that refuses keys it does not know."""
+
+    model_config = ConfigDict(
+        frozen=True, extra="forbid", allow_inf_nan=False, coerce_numbers_to_str=True, defer_build=True
+    )
+
+    @model_validator(mode="before")
+    @classmethod
+    def _known_keys(cls, given: Any) -> Any:
+        if given is None:  # a key with nothing after its colon
+            return {}
+        for key in given if isinstance(given, dict) else ():
+            if key not in cls.model_fields:
+                raise ValueError(f"unknown key '{key}'; {suggest(str(key), cls.model_fields)}")
+        return given
+
+
+class Gpu(Settings):
+    """Speed-ups for GPUs. Each stays off until `python -m benchmarks gpu` has passed on real hardware."""
+
+    graphs: bool = False
+    """Replay whole training steps as CUDA graphs."""
+    half: bool = False
+    """Compute in bfloat16, or in float16 on cards that lack it."""
+    share: bool = False
+    """Run as many trials on each GPU as its memory holds."""
