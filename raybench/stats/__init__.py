@@ -1,0 +1,1 @@
+"""Metrics and significance tests. They read predictions, and need neither torch nor Ray."""
