@@ -1,0 +1,181 @@
+"""Training: four phases with a loss each, the generator's moving average, and the control of ADA's p."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+
+from raybench.data.pack import Images
+from raybench.device import Device
+from raybench.seeds import derive
+from raybench.sources.stylegan import StyleGAN
+from raybench.sources.stylegan.ada import Augment, choose
+from raybench.sources.stylegan.discriminator import Discriminator
+from raybench.sources.stylegan.draws import Draws, Lottery
+from raybench.sources.stylegan.generator import Generator
+from raybench.sources.stylegan.layers import Architecture
+from raybench.sources.stylegan.learner import Learner, worker
+from raybench.sources.stylegan.pixels import from_pixels
+
+STYLE_MIXING = 0.9
+R1_INTERVAL = 16
+PATH_INTERVAL, PATH_WEIGHT, PATH_DECAY = 4, 2.0, 0.01
+ADA_INTERVAL = 4
+AVERAGE_RAMP = 0.05
+
+Loss = Callable[[Draws], tuple[Tensor, Tensor]]
+"""Gives the loss to minimise, and a statistic to average over the workers."""
+
+
+@dataclass(frozen=True)
+class Phase:
+    interval: int
+    learner: Learner
+    differentiate: Callable[[], None]
+    report: Tensor
+    """Its latest loss and statistic."""
+
+
+class Training:
+    """The `Trainer` of a fitted `StyleGAN`. Everything that changes is a tensor that is updated in place."""
+
+    def __init__(self, settings: StyleGAN, images: Images, classes: int, device: Device) -> None:
+        assert settings.gamma is not None and settings.ada_kimg is not None
+        settings.check_workers(worker()[1])
+        self.settings, self.gamma, self.device = settings, settings.gamma, device
+        self.p_step = ADA_INTERVAL * settings.batch_size / (1000 * settings.ada_kimg)
+        self.pixels = device.put(images.pixels)
+        self.classes = torch.eye(classes, device=device.torch)[device.put(images.labels)]  # one-hot
+
+        self.net = Architecture.of(settings, images.pixels.shape[3], classes, device)
+        with torch.random.fork_rng(devices=[]):
+            torch.default_generator.manual_seed(derive(settings.seed, "weights"))
+            self.G, self.D = Generator(self.net).to(device.torch), Discriminator(self.net).to(device.torch)
+        self.augment = Augment(self.net.resolution).to(device.torch)
+        self.lottery = Lottery(self.G, len(images.labels), settings.batch_size, device.torch)
+        self.g = Learner(self.G, settings.lr, PATH_INTERVAL, may_overflow=device.half == torch.float16)
+        self.d = Learner(self.D, settings.lr, R1_INTERVAL, may_overflow=device.half == torch.float16)
+
+        self.steps = 0
+        self.average = self.g.weights.clone()
+        self.p, self.sign_sum, self.path_mean = (torch.zeros((), device=device.torch) for _ in range(3))
+        self.phases = {
+            "generator": self._phase(self.generator_loss, self.g, interval=1),
+            "path": self._phase(self.path_loss, self.g, PATH_INTERVAL),
+            "discriminator": self._phase(self.discriminator_loss, self.d, interval=1),
+            "r1": self._phase(self.r1_loss, self.d, R1_INTERVAL),
+        }
+
+    def _phase(self, loss: Loss, learner: Learner, interval: int) -> Phase:
+        def differentiate() -> None:
+            self.G.requires_grad_(learner is self.g)
+            self.D.requires_grad_(learner is self.d)
+            learner.differentiate(*loss(self.lottery.draws))
+
+        return Phase(interval, learner, self.device.replayed(differentiate), torch.zeros_like(learner.report))
+
+    def generator_loss(self, draws: Draws) -> tuple[Tensor, Tensor]:
+        fake = self.G(self._styles(draws), draws.noise)
+        logits = self._judge(fake, draws.namesake, draws.fake_dice)
+        return F.softplus(-logits).mean(), logits.sign().mean()
+
+    def discriminator_loss(self, draws: Draws) -> tuple[Tensor, Tensor]:
+        real, fake = self._judge(  # one pass over both
+            torch.cat([self._real(draws), self.G(self._styles(draws), draws.noise)]),
+            torch.cat([draws.real, draws.namesake]),
+            torch.cat([draws.real_dice, draws.fake_dice]),
+        ).chunk(2)
+        return (F.softplus(-real) + F.softplus(fake)).mean(), real.sign().mean()
+
+    def path_loss(self, draws: Draws) -> tuple[Tensor, Tensor]:
+        """StyleGAN2's equation 4, on half the batch: a step in w should move the image a constant length."""
+        draws = Draws(*(field[::2] for field in draws))
+        ws = self._styles(draws)
+        moved = (self.G(ws, draws.noise) * draws.direction).sum() / self.net.resolution
+        gradients = torch.stack(torch.autograd.grad(moved, ws, create_graph=True))  # [style, batch, latent]
+        lengths = gradients.square().sum(2).mean(0).sqrt()
+        return PATH_INTERVAL * PATH_WEIGHT * (lengths - self.path_mean).square().mean(), lengths.mean()
+
+    def r1_loss(self, draws: Draws) -> tuple[Tensor, Tensor]:
+        """γ/2 · |∇D(real)|², with the gradient taken through the augmentation."""
+        real = self._real(draws).requires_grad_()
+        logits = self._judge(real, draws.real, draws.real_dice)
+        (gradient,) = torch.autograd.grad(logits.sum(), real, create_graph=True)
+        penalty = gradient.square().sum((1, 2, 3)).mean()
+        return R1_INTERVAL * self.gamma / 2 * penalty, penalty
+
+    def _real(self, draws: Draws) -> Tensor:
+        return from_pixels(self.pixels[draws.real], self.net.resolution)
+
+    def _styles(self, draws: Draws) -> tuple[Tensor, ...]:
+        """One w [batch, latent] per style. Most images switch to a second latent at a random style."""
+        classes = self.classes[draws.namesake].repeat(2, 1)
+        first, second = self.G.map(draws.z.transpose(0, 1).flatten(0, 1), classes).chunk(2)
+        coin, place = torch.special.ndtr(draws.mixing).unbind(1)
+        style = torch.arange(self.G.styles, device=first.device)[:, None]
+        switched = (coin < STYLE_MIXING) & (style > place * (self.G.styles - 1))  # [style, batch]
+        return torch.where(switched[:, :, None], second, first).unbind()
+
+    def _judge(self, images: Tensor, namesakes: Tensor, dice: Tensor) -> Tensor:
+        """D's logits for `images`, augmented, each in the class of a training image in `namesakes`."""
+        logits: Tensor = self.D(self.augment(images, choose(dice, self.p)), self.classes[namesakes])
+        return logits
+
+    def step(self) -> None:
+        for name, phase in self.phases.items():
+            if self.steps % phase.interval == 0:
+                self.lottery.draw(derive(self.settings.seed, self.steps, name))
+                phase.differentiate()
+                phase.learner.update()  # outside the graph, which thus holds no exchange between workers
+                phase.report.copy_(phase.learner.report)
+        if self.steps % PATH_INTERVAL == 0:
+            self.path_mean.lerp_(self.phases["path"].report[1], PATH_DECAY)
+        self.steps += 1
+        self._update_average()
+        self._adapt_p()
+
+    def _update_average(self) -> None:
+        batch = self.settings.batch_size
+        half_life = min(1000 * self.settings.average_kimg, AVERAGE_RAMP * self.steps * batch)
+        self.average.lerp_(self.g.weights, 1 - 0.5 ** (batch / half_life))
+
+    def _adapt_p(self) -> None:
+        """More augmentation while D is too sure of the real images, else less (ADA, section 3)."""
+        self.sign_sum += self.phases["discriminator"].report[1]
+        if self.steps % ADA_INTERVAL == 0:
+            direction = (self.sign_sum / ADA_INTERVAL - self.settings.ada_target).sign()
+            self.p.add_(direction, alpha=self.p_step).clamp_(0, 1)
+            self.sign_sum.zero_()
+
+    def facts(self) -> dict[str, float]:
+        facts = {"p": self.p, "real_sign": self.phases["discriminator"].report[1]}
+        facts |= {f"{name}_loss": phase.report[0] for name, phase in self.phases.items()}
+        return dict(zip(facts, torch.stack(list(facts.values())).tolist(), strict=True))
+
+    def snapshot(self) -> dict[str, Tensor]:
+        return _copies(self.g.named(self.average))
+
+    def state(self) -> dict[str, Tensor]:
+        return _copies(self._tensors()) | {"steps": torch.tensor(self.steps)}
+
+    def restore(self, state: dict[str, Tensor]) -> None:
+        self.steps = int(state["steps"])
+        for name, tensor in self._tensors().items():
+            tensor.copy_(state[name])
+
+    def _tensors(self) -> dict[str, Tensor]:
+        tensors = {
+            "average": self.average,
+            "p": self.p,
+            "sign_sum": self.sign_sum,
+            "path_mean": self.path_mean,
+        }
+        tensors |= {f"G.{name}": tensor for name, tensor in self.g.tensors().items()}
+        tensors |= {f"D.{name}": tensor for name, tensor in self.d.tensors().items()}
+        return tensors | {f"report.{name}": phase.report for name, phase in self.phases.items()}
+
+
+def _copies(tensors: dict[str, Tensor]) -> dict[str, Tensor]:
+    return {name: tensor.to("cpu", copy=True) for name, tensor in tensors.items()}
