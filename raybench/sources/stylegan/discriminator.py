@@ -25,19 +25,33 @@ BRANCH = sqrt(0.5)
 
 
 class Conv(nn.Module):
-    """A convolution with its bias and activation, times `gain`. With a stride it does not pad."""
+    """A 3 × 3 convolution with its bias and activation, times `gain`. With a stride it does not pad."""
 
-    def __init__(self, inputs: int, outputs: int, kernel: int = 3, stride: int = 1, gain: float = 1) -> None:
+    def __init__(self, inputs: int, outputs: int, stride: int = 1, gain: float = 1) -> None:
         super().__init__()
-        self.weight = nn.Parameter(torch.randn(outputs, kernel, kernel, inputs))
+        self.weight = nn.Parameter(torch.randn(outputs, 3, 3, inputs))
         self.bias = nn.Parameter(torch.zeros(outputs))
-        self.stride, self.padding, self.gain = stride, kernel // 2 if stride == 1 else 0, gain
-        self.scale = GAIN * gain / sqrt(kernel**2 * inputs)
+        self.stride, self.padding, self.gain = stride, int(stride == 1), gain
+        self.scale = GAIN * gain / sqrt(9 * inputs)
 
     def forward(self, x: Tensor) -> Tensor:
         weight, bias = (self.weight * self.scale).to(x.dtype), (self.bias * (GAIN * self.gain)).to(x.dtype)
         x = convolve(x, weight, bias, stride=self.stride, padding=self.padding)
         return activate(x, CLAMP * self.gain)
+
+
+class FromImage(nn.Module):
+    """A 1 × 1 convolution, as a matrix product: one of a grey image would not come out channels-last."""
+
+    def __init__(self, channels: int, outputs: int) -> None:
+        super().__init__()
+        self.weight = nn.Parameter(torch.randn(outputs, channels))
+        self.bias = nn.Parameter(torch.zeros(outputs))
+
+    def forward(self, images: Tensor) -> Tensor:
+        # A channel of ones carries the bias, which saves a pass over the largest feature maps, each way.
+        weight = GAIN * torch.cat([self.weight.T / sqrt(images.shape[3]), self.bias[None]])
+        return activate(F.pad(images, (0, 1), value=1) @ weight.to(images.dtype))
 
 
 class Block(nn.Module):
@@ -49,10 +63,10 @@ class Block(nn.Module):
         self.low_pass = LowPass(inputs, padding=2)
         self.down = Conv(inputs, outputs, stride=2, gain=BRANCH)
         self.halve_size = LowPass(inputs, padding=1, stride=2)
-        self.skip = nn.Parameter(torch.randn(outputs, 1, 1, inputs))
+        self.skip = nn.Parameter(torch.randn(inputs, outputs))
 
     def forward(self, x: Tensor) -> Tensor:
-        skip = convolve(self.halve_size(x), (self.skip * (BRANCH / sqrt(x.shape[3]))).to(x.dtype))
+        skip: Tensor = self.halve_size(x) @ (self.skip * (BRANCH / sqrt(x.shape[3]))).to(x.dtype)
         return skip.add_(self.down(self.low_pass(self.conv(x))))
 
 
@@ -63,7 +77,7 @@ class Discriminator(nn.Module):
         super().__init__()
         self.net = net
         last = net.features(4)
-        self.from_image = Conv(net.channels, net.features(net.resolution), kernel=1)
+        self.from_image = FromImage(net.channels, net.features(net.resolution))
         self.blocks = nn.ModuleList(
             Block(net.features(resolution), net.features(resolution // 2))
             for resolution in net.resolutions[:0:-1]

@@ -6,7 +6,7 @@ with a positive factor, so its gain goes into that scale too and costs no pass o
 
 from dataclasses import dataclass
 from math import sqrt
-from typing import Self
+from typing import Any, Self, cast
 
 import torch
 import torch.nn.functional as F
@@ -57,8 +57,25 @@ class Architecture:
 
 
 def activate(x: Tensor, limit: float = CLAMP) -> Tensor:
-    """Leaky ReLU, overwriting `x`, then the clamp (as hardtanh, whose gradient is a single kernel)."""
-    return F.hardtanh(F.leaky_relu_(x, SLOPE), -limit, limit)
+    """Leaky ReLU, then the clamp to ±`limit`. Overwrites `x`."""
+    return cast(Tensor, _Activate.apply(x, limit))
+
+
+class _Activate(torch.autograd.Function):
+    """Keeps only its result, and spares the regularisers a second derivative that is zero everywhere."""
+
+    @staticmethod
+    def forward(ctx: Any, x: Tensor, limit: float) -> Tensor:
+        ctx.limit = limit
+        ctx.mark_dirty(x)
+        ctx.save_for_backward(F.leaky_relu_(x, SLOPE).clamp_(-limit, limit))
+        return x
+
+    @staticmethod
+    def backward(ctx: Any, dy: Tensor) -> tuple[Tensor, None]:
+        y = ctx.saved_tensors[0].detach()
+        dx = torch.ops.aten.hardtanh_backward(dy, y, -ctx.limit, ctx.limit)
+        return torch.ops.aten.leaky_relu_backward(dx, y, SLOPE, True), None
 
 
 def normalise(x: Tensor) -> Tensor:

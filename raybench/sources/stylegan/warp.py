@@ -14,8 +14,8 @@ SYM6 = (
 )
 # fmt: on
 """Daubechies's least asymmetric low-pass. It is orthogonal, so halving undoes doubling exactly."""
-REACH = len(SYM6) // 2 - 1
-"""Fine samples that the filter covers on either side of a pixel's own two."""
+PEAK = 5
+"""Its largest tap, which lies on the pixel. Taking the middle instead would displace mirrored images."""
 
 
 class Warp(nn.Module):
@@ -34,10 +34,10 @@ class Warp(nn.Module):
         self.size, self.period = size, 2 * (size - 1)
         pixel = torch.arange(self.period)
         reflection = torch.eye(size)[torch.minimum(pixel, self.period - pixel)]  # [period, size]
-        doubling = sqrt(2) * _filter(self.period, 2 * self.period).roll(-REACH, 1).T @ reflection
+        doubling = sqrt(2) * _filter(self.period, 2 * self.period).roll(-PEAK, 1).T @ reflection
         self.register_buffer("doubling", torch.cat([doubling, doubling[:1]]))  # closes the period
-        self.register_buffer("halving", _filter(size, 2 * (size + REACH)) / sqrt(2))
-        fine = (torch.arange(2 * (size + REACH)) - REACH + 0.5 - size) / 2  # in pixels from the centre
+        fine = (torch.arange(self.period + len(SYM6)) - PEAK - (size - 1)) / 2  # in pixels from the centre
+        self.register_buffer("halving", _filter(size, len(fine)) / sqrt(2))
         y, x = torch.meshgrid(fine, fine, indexing="ij")
         self.register_buffer("points", torch.stack([x, y, torch.ones_like(x)]).flatten(1))  # [3, point]
 
@@ -46,8 +46,7 @@ class Warp(nn.Module):
 
         `source` [batch, 2, 3] acts on (x, y, 1), in pixels from the centre.
         """
-        first = -(self.size - 0.5) / 2  # where the first fine sample lies
-        turns = (source @ self.points).sub_(first).div_(self.period)
+        turns = (source @ self.points).add_((self.size - 1) / 2).div_(self.period)  # from the first pixel
         grid = turns.sub_(turns.floor()).mul_(2).sub_(1).mT.unflatten(1, (self.halving.shape[1], -1))
         fine = _Sample.apply(self.doubling @ images @ self.doubling.T, grid.contiguous())
         warped: Tensor = self.halving @ (fine @ self.halving.T)
