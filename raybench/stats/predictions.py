@@ -26,6 +26,8 @@ def read_predictions(path: str | Path) -> pd.DataFrame:
 def _read_csv(path: Path) -> pd.DataFrame:
     # All is read as text, or classes named `NA` or `01` would turn into something else. The header is read
     # as a row, or pandas would rename a repeated column and take a surplus one for an index.
-    cells = pd.read_csv(path, header=None, dtype=str, keep_default_na=False, encoding="utf-8-sig")
+    cells = pd.read_csv(path, header=None, dtype=str, keep_default_na=False, skipinitialspace=True)
+    if len(cells.columns) == 1:
+        raise InputError(f"{path} has a single column: separate its values with commas")
     cells = cells[(cells != "").any(axis=1)]
     return cells[1:].set_axis(cells[:1].to_numpy().ravel(), axis=1).reset_index(drop=True)
