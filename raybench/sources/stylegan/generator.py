@@ -66,7 +66,7 @@ class ToImage(nn.Module):
 
     def forward(self, x: Tensor, w: Tensor) -> Tensor:
         weight: Tensor = self.weight * self.style(w)[:, None]  # [batch, channel, in]
-        image = (weight.to(x.dtype) @ x.flatten(1, 2).mT).mT + self.bias  # [batch, pixel, channel], float32
+        image = x.flatten(1, 2) @ weight.mT.to(x.dtype) + self.bias  # [batch, pixel, channel], float32
         return F.hardtanh(image, -CLAMP, CLAMP).view(*x.shape[:3], -1)
 
 
