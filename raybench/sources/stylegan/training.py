@@ -70,8 +70,9 @@ class Training:
 
     def _phase(self, loss: Loss, learner: Learner, interval: int) -> Phase:
         def differentiate() -> None:
-            self.G.requires_grad_(learner is self.g)
-            self.D.requires_grad_(learner is self.d)
+            for each in (self.g, self.d):  # the other network's weights need no gradient
+                for parameter in each.parameters.values():
+                    parameter.requires_grad = each is learner
             learner.differentiate(*loss(self.lottery.draws))
 
         return Phase(interval, learner, self.device.replayed(differentiate), torch.zeros_like(learner.report))

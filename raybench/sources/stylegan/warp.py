@@ -27,7 +27,7 @@ class Warp(nn.Module):
 
     doubling: Tensor
     halving: Tensor
-    points: Tensor
+    fine: Tensor
 
     def __init__(self, size: int) -> None:
         super().__init__()
@@ -38,18 +38,19 @@ class Warp(nn.Module):
         self.register_buffer("doubling", torch.cat([doubling, doubling[:1]]))  # closes the period
         fine = (torch.arange(self.period + len(SYM6)) - PEAK - (size - 1)) / 2  # in pixels from the centre
         self.register_buffer("halving", _filter(size, len(fine)) / sqrt(2))
-        y, x = torch.meshgrid(fine, fine, indexing="ij")
-        self.register_buffer("points", torch.stack([x, y, torch.ones_like(x)]).flatten(1))  # [3, point]
+        self.register_buffer("fine", fine)
 
     def forward(self, images: Tensor, source: Tensor) -> Tensor:
         """`images` [batch, channel, size, size], with each pixel read from where `source` sends it.
 
         `source` [batch, 2, 3] acts on (x, y, 1), in pixels from the centre.
         """
-        turns = (source @ self.points).add_((self.size - 1) / 2).div_(self.period)  # from the first pixel
-        grid = turns.sub_(turns.floor()).mul_(2).sub_(1).mT.unflatten(1, (self.halving.shape[1], -1))
-        fine = _Sample.apply(self.doubling @ images @ self.doubling.T, grid.contiguous())
-        warped: Tensor = self.halving @ (fine @ self.halving.T)
+        of_x, of_y, offset = (source / self.period)[..., None, None].unbind(2)  # in periods
+        offset = offset - 0.25  # the image's centre lies a quarter before the period's
+        place = (of_x * self.fine + offset) + of_y * self.fine[:, None]  # [batch, 2, fine, fine]
+        grid = place.sub_(place.round()).mul_(2).permute(0, 2, 3, 1)  # wrapped into [−1, 1]
+        sampled = _Sample.apply(self.doubling @ (images @ self.doubling.T), grid)
+        warped: Tensor = self.halving @ (sampled @ self.halving.T)
         return warped
 
 
