@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 import torch
-from torch import Tensor
+from torch import Tensor, dtype
 
 from raybench.settings import Gpu
 
@@ -18,7 +18,7 @@ from raybench.settings import Gpu
 @dataclass(frozen=True)
 class Device:
     torch: torch.device
-    half: torch.dtype | None = None
+    half: dtype | None = None
     graphs: bool = False
 
     @staticmethod

@@ -12,6 +12,14 @@ class DivergedError(Exception):
     """Training produced a value that is not a finite number."""
 
 
+class EngineError(Exception):
+    """Ray stopped while there was work to do."""
+
+
+class IncompleteError(Exception):
+    """Some of a sweep's work failed. The results of the rest are written, and name the failures."""
+
+
 def suggest(given: str, choices: Iterable[str]) -> str:
     """Point from a mistyped name to the nearest valid one, or else to all of them."""
     names = list(choices)

@@ -1,8 +1,9 @@
 """What all parts of a study file have in common."""
 
+from pathlib import Path
 from typing import Any
 
-from pydantic import BaseModel, ConfigDict, model_validator
+from pydantic import BaseModel, ConfigDict, ValidationInfo, model_validator
 
 from raybench.errors import suggest
 
@@ -24,6 +25,10 @@ class Settings(BaseModel):
                 raise ValueError(f"unknown key '{key}'; {suggest(str(key), cls.model_fields)}")
         return given
 
+    def keyed(self) -> dict[str, Any]:
+        """The settings that affect results, which are those that go into keys."""
+        return self.model_dump(mode="json")
+
 
 class Gpu(Settings):
     """Speed-ups for GPUs. Each stays off until `python -m benchmarks gpu` has passed on real hardware."""
@@ -34,3 +39,9 @@ class Gpu(Settings):
     """Compute in bfloat16, or in float16 on cards that lack it."""
     share: bool = False
     """Run as many trials on each GPU as its memory holds."""
+
+
+def located(path: str, info: ValidationInfo) -> str:
+    """A path from a study file, made absolute: a relative one starts at that file's folder."""
+    home: Path = (info.context or {}).get("home", Path.cwd())
+    return str((home / Path(path).expanduser()).resolve())

@@ -9,13 +9,13 @@ from __future__ import annotations
 import json
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
+from dataclasses import fields
 from hashlib import sha256
 from typing import TYPE_CHECKING, Any
 from uuid import uuid4
 
 import numpy as np
 from pyarrow import NativeFile, fs
-from pydantic_core import to_jsonable_python
 
 if TYPE_CHECKING:
     from torch import Tensor
@@ -28,8 +28,21 @@ SCRATCH = "scratch"
 
 
 def make_key(stage: str, inputs: object) -> str:
-    """The key of work that depends on `inputs`: settings, dataclasses and plain values, nested freely."""
-    return f"{stage}/{sha256(json.dumps(to_jsonable_python(inputs), sort_keys=True).encode()).hexdigest()[:24]}"
+    return f"{stage}/{digest(inputs)}"
+
+
+def digest(inputs: object) -> str:
+    """A hash of plain values and dataclasses, nested freely.
+
+    An object with a `keyed` method stands for what that returns.
+    """
+
+    def plain(value: Any) -> object:
+        if hasattr(value, "keyed"):
+            return value.keyed()
+        return {field.name: getattr(value, field.name) for field in fields(value)}
+
+    return sha256(json.dumps(inputs, default=plain, sort_keys=True).encode()).hexdigest()[:24]
 
 
 class Store:
@@ -92,15 +105,15 @@ class Store:
         with suppress(FileNotFoundError):
             self.filesystem.delete_file(f"{self.root}/{SCRATCH}/{key}.safetensors")
 
-    def note_progress(self, key: str, fraction: float) -> None:
-        with self._writing(f"{SCRATCH}/{key}.progress") as file:
-            file.write(str(fraction).encode())
+    def leave_note(self, key: str, note: Facts) -> None:
+        with self._writing(f"{SCRATCH}/{key}.json") as file:
+            file.write(json.dumps(note).encode())
 
-    def progress(self, key: str) -> float:
+    def note(self, key: str) -> Facts | None:
         try:
-            return float(self._read(f"{SCRATCH}/{key}.progress"))
+            return dict(json.loads(self._read(f"{SCRATCH}/{key}.json")))
         except (FileNotFoundError, ValueError):
-            return 0
+            return None
 
     def clear_scratch(self) -> None:
         with suppress(FileNotFoundError):

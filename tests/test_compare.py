@@ -121,9 +121,7 @@ def test_identical_scenarios_are_inconclusive(table):
 
 @pytest.mark.parametrize("metric", ["accuracy", "balanced_accuracy", "auc"])
 def test_a_class_from_one_patient_is_inconclusive(table, metric):
-    verdicts = compare(
-        table.assign(group=table.group.mask(table.label == "viral", "one")), metric=metric
-    ).verdicts
+    verdicts = compare(table.assign(group=table.group.mask(table.label == "viral", "one")), metric=metric).verdicts
     assert set(verdicts.verdict) == {"inconclusive"}
     assert set(verdicts.note) == {"all test images of class 'viral' belong to one group"}
 

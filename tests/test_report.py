@@ -190,9 +190,7 @@ def test_synthetic_data_is_announced(results, synthetic):
 def test_awkward_names_stay_text():
     results = make_results(AWKWARD, AWKWARD, models=["[/net]<i>"], splits=["val", "[/site]<u>"])
     sections = Page(results).sections
-    texts = [
-        sections[name] for name in ("verdicts", "metrics", "significance", "snapshots", "pictures", "data")
-    ]
+    texts = [sections[name] for name in ("verdicts", "metrics", "significance", "snapshots", "pictures", "data")]
     for text in [
         *texts,
         printed(summary(results)),
@@ -272,7 +270,5 @@ def test_an_axis_holds_zero_and_every_value(values):
 def test_statistics_and_report_need_no_heavy_library():
     modules = "raybench.report.html, raybench.report.terminal, raybench.stats.comparison"
     code = f"import sys, {modules}; print(*sys.modules)"
-    loaded = subprocess.run(
-        [sys.executable, "-c", code], capture_output=True, text=True, check=True
-    ).stdout.split()
+    loaded = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout.split()
     assert not {"torch", "ray", "sklearn", "statsmodels"} & set(loaded)

@@ -26,14 +26,10 @@ VAN_DYKE = Path(__file__).parents[2] / "shared/data/samples/van-dyke.csv"
 def test_van_dykes_reader_study(metric, cases, expected):
     names = {"treatment": "scenario", "reader": "seed", "case": "sample_id", "truth": "label"}
     table = pd.read_csv(VAN_DYKE).rename(columns=names)
-    table = table.assign(
-        predicted=(table.rating >= 3).astype(int), p_1=table.rating / 5, p_0=1 - table.rating / 5
-    )
+    table = table.assign(predicted=(table.rating >= 3).astype(int), p_1=table.rating / 5, p_0=1 - table.rating / 5)
     tests = compare(table[table.label.isin(cases)], metric=metric).significance
     row = tests.set_index("test").loc["obuchowski-rockette"]
-    assert (row.difference, row.difference / row.statistic, row.df, row.p_value) == pytest.approx(
-        expected, 3e-6
-    )
+    assert (row.difference, row.difference / row.statistic, row.df, row.p_value) == pytest.approx(expected, 3e-6)
 
 
 def alarm_rate(gain, seeds, images, studies):
@@ -54,9 +50,7 @@ def alarm_rate(gain, seeds, images, studies):
 TOO_EAGER = pytest.mark.xfail(strict=True, reason="with two seeds the test exceeds 8 %, and reports say so")
 
 
-@pytest.mark.parametrize(
-    ("seeds", "images"), [pytest.param(2, 200, marks=TOO_EAGER), (3, 200), (5, 62), (5, 400)]
-)
+@pytest.mark.parametrize(("seeds", "images"), [pytest.param(2, 200, marks=TOO_EAGER), (3, 200), (5, 62), (5, 400)])
 def test_equal_scenarios_rarely_raise_an_alarm(seeds, images):
     assert 0.02 <= alarm_rate(0, seeds, images, studies=1000) <= 0.08
 
@@ -93,9 +87,7 @@ def test_stuart_maxwell_equals_statsmodels():
     table = [[20, 10, 0, 2], [3, 30, 15, 0], [0, 5, 40, 1], [1, 0, 0, 9]]
     expected = contingency_tables.SquareTable(np.array(table), shift_zeros=False).homogeneity()
     finding = stuart_maxwell(*calls(table), 4)
-    assert (finding.statistic, finding.df, finding.p_value) == pytest.approx(
-        (expected.statistic, 3, expected.pvalue)
-    )
+    assert (finding.statistic, finding.df, finding.p_value) == pytest.approx((expected.statistic, 3, expected.pvalue))
 
 
 def test_stuart_maxwell_counts_only_classes_that_disagree():

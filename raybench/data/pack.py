@@ -33,7 +33,7 @@ class Pack:
 
     @staticmethod
     def write(store: Store, images: Images, classes: int) -> Pack:
-        content = [sha256(array).hexdigest() for array in (images.pixels, images.labels)]
+        content = [sha256(array.data).hexdigest() for array in (images.pixels, images.labels)]
         key = make_key("pack", [images.pixels.shape, content])
         if not store.has(key):
             store.write(key, {}, arrays={"pixels": images.pixels, "labels": images.labels})

@@ -27,7 +27,7 @@ class Phantom:
 
 def phantom(label: int, rng: np.random.Generator, visit: int = 0) -> Phantom:
     """A chest of class `label`. `rng` decides the patient, and `visit` the pose, exposure and noise."""
-    pose = np.random.default_rng([rng.integers(2**32), visit])
+    pose = np.random.default_rng([int(rng.integers(2**32)), visit])
     across, down = np.meshgrid(*[np.linspace(-1, 1, SIZE)] * 2)
     tilt, (left, top) = pose.normal(0, 0.05), pose.normal(0, 0.04, 2)
     x, y = across + tilt * down + left, down - tilt * across + top
@@ -61,8 +61,17 @@ def phantom(label: int, rng: np.random.Generator, visit: int = 0) -> Phantom:
     return Phantom(pixels.round().astype(np.uint8), lungs > 0.5, lesions > 0.5)
 
 
-def write_phantoms(folder: Path) -> None:
-    """Write the demo's data set as `<class>/images/patient<n>-<visit>.png`, with `masks/` beside `images/`."""
+def phantoms_in(parent: Path) -> Path:
+    """The folder of the demo's data set inside `parent`, which is written if it is not there."""
+    folder, draft = parent / "phantoms", parent / ".phantoms"
+    if not folder.exists():
+        _write(draft)
+        draft.rename(folder)
+    return folder
+
+
+def _write(folder: Path) -> None:
+    """As `<class>/images/patient<n>-<visit>.png`, with `masks` beside `images`."""
     patient = 0
     for label, (name, patients) in enumerate(PATIENTS.items()):
         for part in ("images", "masks"):

@@ -22,10 +22,7 @@ class Search:
 def settings_tried(search: pd.DataFrame, scenarios: Mapping[str, Any]) -> dict[str, int]:
     """For each scenario, the number of settings that its sources' searches chose among."""
     sizes = search["source"].value_counts()
-    return {
-        name: prod(int(sizes.get(source, 1)) for source in scenario["add"])
-        for name, scenario in scenarios.items()
-    }
+    return {name: prod(int(sizes.get(source, 1)) for source in scenario["add"]) for name, scenario in scenarios.items()}
 
 
 def searches(search: pd.DataFrame, metric: str, validation_images: int) -> list[Search]:

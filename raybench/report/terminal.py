@@ -51,9 +51,7 @@ def _findings(
     metrics, verdicts = in_order(metrics, scenarios), in_order(verdicts, scenarios)
     for split in held_out(metrics):
         seeds = metrics["seed"].nunique()
-        yield Text(
-            f"Results on {split}, " + (f"mean ± sd over {seeds} seeds" if seeds > 1 else "one seed"), "bold"
-        )
+        yield Text(f"Results on {split}, " + (f"mean ± sd over {seeds} seeds" if seeds > 1 else "one seed"), "bold")
         # More columns would not fit 80 characters. The page and the tables have every metric.
         shown = metrics["metric"].isin([metric, "accuracy", "auc"])
         yield _scores(metrics[shown & (metrics["split"] == split)], metric)
@@ -71,9 +69,7 @@ def _scores(metrics: pd.DataFrame, deciding: str) -> Table:
     for heading in ("model", "scenario"):
         table.add_column(heading, overflow="fold")
     for name in scores.metrics:
-        table.add_column(
-            wording.metric_heading(name), justify="right", style="bold" if name == deciding else ""
-        )
+        table.add_column(wording.metric_heading(name), justify="right", style="bold" if name == deciding else "")
     for arm, texts in scores.rows.items():
         table.add_row(*map(Text, (*arm, *texts)))
     return table

@@ -10,9 +10,7 @@ import pandas as pd
 if TYPE_CHECKING:
     from raybench.results import Results
 
-SYNTHETIC = (
-    "Synthetic data: these images are generated phantoms, and the results say nothing about real ones."
-)
+SYNTHETIC = "Synthetic data: these images are generated phantoms, and the results say nothing about real ones."
 
 MISSING = "–"
 
@@ -61,16 +59,13 @@ def count(n: int, noun: str) -> str:
 def generator_scenarios(results: Results) -> set[str]:
     """The scenarios that add images from a trained generator."""
     generators = set(results.snapshots["source"])
-    return {
-        name for name, scenario in results.study["scenarios"].items() if generators & set(scenario["add"])
-    }
+    return {name for name, scenario in results.study["scenarios"].items() if generators & set(scenario["add"])}
 
 
 def verdict_sentence(row: Any, generated: Collection[str]) -> str:
     """A row of `verdicts` in words. A generator is trained once, so the claim is only about that one."""
     scenario, baseline = (
-        f"{name} (with this generator)" if name in generated else name
-        for name in (row.scenario, row.baseline)
+        f"{name} (with this generator)" if name in generated else name for name in (row.scenario, row.baseline)
     )
     claim = f"{scenario} {_RELATIONS[row.verdict]} {baseline}"
     if row.verdict == "equivalent":

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from abc import abstractmethod
-from typing import TYPE_CHECKING, Literal, Protocol, Self
+from typing import TYPE_CHECKING, Any, Literal, Protocol, Self
 
 import numpy as np
 from pydantic import Field, NonNegativeInt, PositiveFloat, PositiveInt
@@ -39,6 +39,10 @@ class Generator(Settings):
     workers: PositiveInt | None = None
     """Data-parallel processes. By default one per GPU, or one on a CPU."""
     seed: NonNegativeInt = 0
+
+    def keyed(self) -> dict[str, Any]:
+        """A snapshot is the same however long training goes on after it, and however it is spread out."""
+        return self.model_dump(mode="json", exclude={"kimg", "snapshots", "classes", "workers"})
 
     @abstractmethod
     def fitted(self, size: int) -> Self:

@@ -21,9 +21,7 @@ COLUMNS = {
     "metrics": RUN | {"split": "string", "metric": "string", "value": "float64"},
     "significance": dict.fromkeys(["split", "test", "metric"], "string")
     | dict.fromkeys(["model_a", "scenario_a", "model_b", "scenario_b"], "string")
-    | dict.fromkeys(
-        ["difference", "ci_low", "ci_high", "statistic", "df", "p_value", "p_adjusted"], "float64"
-    ),
+    | dict.fromkeys(["difference", "ci_low", "ci_high", "statistic", "df", "p_value", "p_adjusted"], "float64"),
     "verdicts": dict.fromkeys(["split", "metric", "model", "scenario", "baseline"], "string")
     | dict.fromkeys(["difference", "ci_low", "ci_high", "p_value", "p_adjusted", "margin"], "float64")
     | dict.fromkeys(["verdict", "needs", "note"], "string"),
@@ -82,12 +80,8 @@ def compare(
     rows: dict[str, list[Row]] = {name: [] for name in COLUMNS}
     if len(predictions):
         panel = arrange(predictions)
-        rows = _analyse(
-            panel, metric, _contests(panel, baseline, against), _positive(panel, positive), margin
-        )
-    tables = {
-        name: pd.DataFrame(rows[name], columns=list(types)).astype(types) for name, types in COLUMNS.items()
-    }
+        rows = _analyse(panel, metric, _contests(panel, baseline, against), _positive(panel, positive), margin)
+    tables = {name: pd.DataFrame(rows[name], columns=list(types)).astype(types) for name, types in COLUMNS.items()}
     return Comparison(metric, **tables)
 
 
@@ -138,15 +132,11 @@ def _positive(panel: Panel, positive: str | None) -> int | None:
     return panel.classes.index(name)
 
 
-def _contests(
-    panel: Panel, baseline: str | None, against: Mapping[str, Sequence[str]] | None
-) -> list[tuple[int, int]]:
+def _contests(panel: Panel, baseline: str | None, against: Mapping[str, Sequence[str]] | None) -> list[tuple[int, int]]:
     """The arms to judge, each with its baseline's arm. A model that lacks either is passed over."""
     scenarios = sorted({scenario for _, scenario in panel.arms})
     if against is None:
-        against = {
-            name: [panel.first_scenario if baseline is None else as_name(baseline)] for name in scenarios
-        }
+        against = {name: [panel.first_scenario if baseline is None else as_name(baseline)] for name in scenarios}
     elif baseline is not None:
         raise InputError("give either `baseline` or `against`, not both")
     for scenario, baselines in against.items():
@@ -191,15 +181,11 @@ def _significance(panel: Panel, split: Split, evidence: _Evidence, best: np.ndar
     ]
     for family, findings in families:
         for (a, b), row in zip(pairs, _adjusted(findings), strict=True):
-            names = zip(
-                ("model_a", "scenario_a", "model_b", "scenario_b"), panel.arms[a] + panel.arms[b], strict=True
-            )
+            names = zip(("model_a", "scenario_a", "model_b", "scenario_b"), panel.arms[a] + panel.arms[b], strict=True)
             yield family | dict(names) | row
 
 
-def _verdicts(
-    panel: Panel, evidence: _Evidence, contests: list[tuple[int, int]], margin: float
-) -> Iterator[Row]:
+def _verdicts(panel: Panel, evidence: _Evidence, contests: list[tuple[int, int]], margin: float) -> Iterator[Row]:
     findings = [evidence.test(a, b) for a, b in contests]
     for (a, b), finding, row in zip(contests, findings, _adjusted(findings), strict=True):
         verdict = decide(finding, row["p_adjusted"], margin)

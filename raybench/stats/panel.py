@@ -161,9 +161,7 @@ def _locate(
         run = int(sizes.argmin())
         absent = np.setdiff1d(np.arange(len(images)), image_of[run_of == run])[0]
         (arm, seed), (split, sample) = describe(run), images[absent]
-        raise InputError(
-            f"unmatched images: {arm}, seed {seed}, lacks {split} image '{sample}', which others have"
-        )
+        raise InputError(f"unmatched images: {arm}, seed {seed}, lacks {split} image '{sample}', which others have")
     return order.reshape(len(arms), len(seeds), len(images))
 
 
@@ -184,11 +182,7 @@ def _classes(labelled: list[str], predicted: list[str], scored: list[str]) -> li
     spellings = {name.strip().lower(): name for name in labelled}
     for name in predicted:
         if name not in known and (meant := spellings.get(name.strip().lower())):
-            raise InputError(
-                f"'predicted' has the class '{name}' where 'label' has '{meant}': spell them alike"
-            )
+            raise InputError(f"'predicted' has the class '{name}' where 'label' has '{meant}': spell them alike")
     if known.isdisjoint(predicted):
-        raise InputError(
-            f"'predicted' ({some(predicted, 5)}) and 'label' ({some(labelled, 5)}) share no class"
-        )
+        raise InputError(f"'predicted' ({some(predicted, 5)}) and 'label' ({some(labelled, 5)}) share no class")
     return sorted({*known, *predicted})

@@ -1,0 +1,5 @@
+import sys
+
+from raybench.cli import main
+
+sys.exit(main())

@@ -1,0 +1,1 @@
+"""Classifiers: their networks, and how they are trained and applied."""

@@ -1,0 +1,75 @@
+"""Building a timm network with the weights that a study names."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from contextlib import suppress
+from typing import Any
+
+import timm
+import torch
+from huggingface_hub import hf_hub_download
+from torch import Tensor, nn
+
+from raybench.classify import tiny  # noqa: F401 (importing it registers the demo's network)
+from raybench.classify.settings import Backbone
+from raybench.errors import InputError, suggest
+
+
+def create(backbone: Backbone, size: int | None, **options: Any) -> Any:
+    """The network, for images of `size` pixels. `options` go to `timm.create_model`."""
+    published = _published(backbone.name)
+    if published.fixed_input_size and size:
+        options["img_size"] = size
+    if backbone.weights == "none":
+        return timm.create_model(backbone.name, **options)
+    file = str(backbone.file or _download(backbone.name, published))
+    try:
+        overlay = {"file": file, "custom_load": False}
+        return timm.create_model(backbone.name, pretrained=True, pretrained_cfg_overlay=overlay, **options)
+    except Exception as error:  # each format and mismatch has an error of its own
+        raise InputError(f"{file} does not hold weights for {backbone.name} ({_first_line(error)})") from None
+
+
+def _published(name: str) -> Any:
+    if not timm.is_model(name):
+        raise InputError(f"timm has no model '{name}'; {suggest(name, timm.list_models())}")
+    try:
+        return timm.models.get_pretrained_cfg(name) or timm.models.PretrainedCfg()
+    except RuntimeError:
+        tagged = timm.list_pretrained(name.partition(".")[0] + ".*")
+        raise InputError(f"timm has no weights '{name}'; {suggest(name, tagged)}") from None
+
+
+def _download(name: str, published: Any) -> str:
+    advice = "give a file as `weights`, or `weights: none` to start from random ones"
+    if not published.hf_hub_id:
+        raise InputError(f"'{name}' has no pretrained weights on the Hugging Face hub; {advice}")
+    with suppress(FileNotFoundError):  # what is cached is used without asking the hub for a newer one
+        return hf_hub_download(published.hf_hub_id, "model.safetensors", local_files_only=True)
+    try:
+        return hf_hub_download(published.hf_hub_id, "model.safetensors")
+    except Exception as error:  # the HTTP client's errors share no base with the hub's
+        raise InputError(
+            f"the weights of '{name}' are not cached and cannot be downloaded from "
+            f"huggingface.co/{published.hf_hub_id} ({type(error).__name__}); {advice}"
+        ) from None
+
+
+def _first_line(error: Exception) -> str:
+    return str(error).partition("\n")[0][:200]
+
+
+class Normalise(nn.Module):
+    """From uint8 [n, height, width, 1 or 3] to the channels-last floats [n, 3, height, width] that weights expect."""
+
+    scale: Tensor
+    shift: Tensor
+
+    def __init__(self, mean: Sequence[float], std: Sequence[float]) -> None:
+        super().__init__()
+        self.register_buffer("scale", 1 / (255 * torch.tensor(std)))
+        self.register_buffer("shift", -torch.tensor(mean) / torch.tensor(std))
+
+    def forward(self, pixels: Tensor) -> Tensor:
+        return torch.addcmul(self.shift, pixels.float(), self.scale).permute(0, 3, 1, 2)

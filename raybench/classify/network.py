@@ -1,0 +1,54 @@
+"""A classifier: normalisation, a backbone and a head."""
+
+from __future__ import annotations
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from raybench.classify.backbones import Normalise, create
+from raybench.classify.settings import Backbone
+from raybench.device import Device
+
+PIXELS_PER_BATCH = {"cpu": 2**18, "cuda": 2**21}
+"""In inference a CPU is fastest on batches that fit its cache, and a GPU on large ones."""
+
+
+class Classifier(nn.Module):
+    """From uint8 [n, size, size, channel] to logits [n, class]."""
+
+    def __init__(self, backbone: Backbone, head: str, size: int, classes: int) -> None:
+        super().__init__()
+        self.body = create(backbone, size, num_classes=classes if head == "linear" else 0)
+        self.normalise = Normalise(self.body.pretrained_cfg["mean"], self.body.pretrained_cfg["std"])
+        self.head = None
+        if head == "fedoruk":
+            with torch.no_grad():
+                features = self.body.eval().forward_features(torch.zeros(1, 3, size, size)).numel()
+            self.head = nn.Sequential(
+                nn.Flatten(),
+                nn.Linear(features, 10),
+                nn.ELU(),
+                nn.Linear(10, 20),
+                nn.ELU(),
+                nn.Linear(20, classes),
+            )
+
+    def forward(self, pixels: Tensor) -> Tensor:
+        x = self.normalise(pixels)
+        logits: Tensor = self.body(x) if self.head is None else self.head(self.body.forward_features(x))
+        return logits
+
+
+def place(network: nn.Module, device: Device) -> None:
+    network.to(device.torch, memory_format=torch.channels_last)  # type: ignore[call-overload]
+
+
+@torch.no_grad()
+def infer(network: nn.Module, pixels: np.ndarray, device: Device, size: int | None = None) -> Tensor:
+    """The float32 outputs of `network` for all `pixels`, on the CPU. It sees them at `size`, if it resizes."""
+    network.eval()
+    batch = max(4, PIXELS_PER_BATCH[device.torch.type] // (size or pixels.shape[1]) ** 2)
+    with device.autocast():
+        outputs = [network(device.put(pixels[start : start + batch])) for start in range(0, len(pixels), batch)]
+    return torch.cat(outputs).float().cpu()

@@ -1,0 +1,76 @@
+"""Finding images that show the same picture, perhaps resized, recompressed or brightened.
+
+All chests share their coarse shapes, so images are compared on finer detail, such as ribs.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+import numpy as np
+from PIL import Image
+from scipy.fft import dctn
+from scipy.sparse import coo_array
+from scipy.sparse.csgraph import connected_components
+
+from raybench.errors import InputError
+
+SIDE = 32
+DETAIL = (6, 24)
+"""The band of spatial frequencies that is compared, in half cycles per image."""
+SAME = 0.96
+"""The correlation from which two images count as one picture."""
+TABLES, BITS = 20, 12
+"""Only images with the same random hash in some table are compared. That misses 1 in 2,000 pairs at `SAME`."""
+BLOCK = 2048
+MOST_PAIRS = 20_000_000
+
+
+def thumbnail(image: Image.Image) -> np.ndarray:
+    return np.asarray(image.convert("L").resize((SIDE, SIDE), Image.Resampling.BOX))
+
+
+def duplicate_pairs(thumbnails: np.ndarray) -> np.ndarray:
+    """int [pair, 2]: the places of images that are the same picture."""
+    seen: dict[bytes, int] = {}
+    originals = np.array([seen.setdefault(image.tobytes(), n) for n, image in enumerate(thumbnails)])
+    places = np.arange(len(thumbnails))
+    distinct = places[originals == places]
+    pairs, found = [np.stack([originals, places], axis=1)[originals != places]], 0
+    details = np.concatenate([_detail(thumbnails[distinct[n : n + BLOCK]]) for n in range(0, len(distinct), BLOCK)])
+    for near in _near_pairs(details):
+        pairs.append(distinct[near])
+        if (found := found + len(near)) > MOST_PAIRS:
+            raise InputError("thousands of the images are copies of one picture; remove the copies")
+    return np.unique(np.concatenate(pairs), axis=0)
+
+
+def join(names: list[str], pairs: np.ndarray) -> np.ndarray:
+    """Each image's group: the first of the names that equal names and `pairs` connect it to."""
+    distinct, nodes = np.unique(names, return_inverse=True)
+    links = coo_array((np.ones(len(pairs)), tuple(nodes[pairs].T)), shape=(len(distinct),) * 2)
+    _, components = connected_components(links, directed=False)
+    _, firsts = np.unique(components, return_index=True)
+    return np.asarray(distinct[firsts[components[nodes]]])
+
+
+def _detail(thumbnails: np.ndarray) -> np.ndarray:
+    """Unit vectors of cosine coefficients, weighted so that fine detail counts as much as coarse."""
+    frequency = np.hypot(*np.indices((SIDE, SIDE), dtype=np.float32))
+    band = (frequency >= DETAIL[0]) & (frequency < DETAIL[1])
+    detail = dctn(thumbnails.astype(np.float32), axes=(1, 2), norm="ortho")[:, band] * frequency[band] ** 1.5
+    return np.asarray(detail / np.linalg.norm(detail, axis=1, keepdims=True).clip(min=1))
+
+
+def _near_pairs(details: np.ndarray) -> Iterator[np.ndarray]:
+    rng = np.random.default_rng(0)
+    for _ in range(TABLES):
+        planes = rng.standard_normal((details.shape[1], BITS), dtype=np.float32)
+        hashes = (details @ planes > 0) @ (1 << np.arange(BITS))
+        order = np.argsort(hashes, kind="stable")
+        for bucket in np.split(order, np.flatnonzero(np.diff(hashes[order])) + 1):
+            for start in range(0, len(bucket) - 1, BLOCK):
+                later = details[bucket[start:]]
+                rows, columns = np.nonzero(later[:BLOCK] @ later.T >= SAME)
+                if (apart := rows < columns).any():
+                    yield bucket[start + np.stack([rows[apart], columns[apart]], axis=1)]

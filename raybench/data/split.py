@@ -1,0 +1,77 @@
+"""Dividing images among training, validation and test so that no group lies in two of them."""
+
+from __future__ import annotations
+
+import pandas as pd
+
+from raybench.data.settings import Split
+from raybench.errors import InputError
+from raybench.seeds import derive
+
+NAMES = {"train": "training", "val": "validation", "test": "test"}
+
+
+def assign_splits(samples: pd.DataFrame, sizes: Split) -> pd.DataFrame:
+    """Fill in `split`, where it is None or `train`, for rows with a `label` and a `group`.
+
+    A split that the data give is kept, and one that they lack is taken from their training images.
+    """
+    samples = samples.assign(split=samples.split.fillna("train"))
+    totals = samples.label.value_counts()
+    _exclude_leaks(samples)
+    wanted = {split: getattr(sizes, split) for split in ("test", "val") if not (samples.split == split).any()}
+    targets = {split: _per_class(share, totals) for split, share in wanted.items()}
+    if targets:
+        _check_room(samples[samples.split == "train"], targets)
+    for split, target in targets.items():
+        pool = samples[samples.split == "train"]
+        samples.loc[pool.index[pool.group.isin(_take(pool, target, sizes.seed))], "split"] = split
+    for split, name in NAMES.items():
+        if lacking := sorted(set(totals.index) - set(samples.label[samples.split == split])):
+            raise InputError(f"class '{lacking[0]}' has no {name} images")
+    return samples
+
+
+def _exclude_leaks(samples: pd.DataFrame) -> None:
+    """Where the given splits share a group, keep it in the one that matters most."""
+    for kept, others in (("test", ["train", "val"]), ("val", ["train"])):
+        leaks = samples.split.isin(others) & samples.group.isin(samples.group[samples.split == kept])
+        samples.loc[leaks, ["split", "note"]] = (
+            "excluded",
+            f"same patient or picture as a {NAMES[kept]} image",
+        )
+
+
+def _per_class(share: float, totals: pd.Series) -> dict[str, int]:
+    return {label: int(share) if share >= 1 else max(1, round(share * n)) for label, n in totals.items()}
+
+
+def _check_room(pool: pd.DataFrame, targets: dict[str, dict[str, int]]) -> None:
+    for label, members in pool.groupby("label").group:
+        asked = {split: target[label] for split, target in targets.items()}
+        if sum(asked.values()) >= len(members):
+            parts = " and ".join(f"{count} for {split}" for split, count in asked.items())
+            raise InputError(
+                f"data.split: class '{label}' has {len(members)} images, too few to hold out {parts} and still train"
+            )
+        sizes = members.value_counts()
+        if sizes.iloc[0] > len(members) / 2:
+            raise InputError(
+                f"{sizes.iloc[0]} of the {len(members)} images of class '{label}' are one patient or picture "
+                f"('{sizes.index[0]}'), so the class cannot be split; check data.group and look for copies"
+            )
+
+
+def _take(pool: pd.DataFrame, target: dict[str, int], seed: int) -> set[str]:
+    """Whole groups, in an order set by their names alone, that bring each class nearest its target."""
+    groups: dict[str, dict[str, int]] = {}
+    for (group, label), count in pool.groupby(["group", "label"]).size().items():
+        groups.setdefault(group, {})[label] = count
+    room, taken = dict(target), set()
+    for group in sorted(groups, key=lambda name: derive("split", seed, name)):
+        counts = groups[group].items()
+        nearer = sum(abs(room[label] - count) - abs(room[label]) for label, count in counts) < 0
+        if nearer or any(room[label] == target[label] for label, _ in counts):  # or its class has none yet
+            taken.add(group)
+            room.update({label: room[label] - count for label, count in counts})
+    return taken

@@ -1,0 +1,5 @@
+"""Running units on Ray. No other package imports it.
+
+Ray lives in a process of its own (`server`), to which a sweep sends units (`client`). Its logs, signals and
+environment variables thus never touch the user's program, and it stops when the sweep does, however that ends.
+"""

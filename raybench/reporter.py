@@ -1,0 +1,39 @@
+"""From a folder's measured tables to its statistics and its page."""
+
+from __future__ import annotations
+
+from pathlib import Path
+
+import pandas as pd
+
+from raybench.output import replace
+from raybench.report.html import render
+from raybench.results import DERIVED, MEASURED, Results, read_provenance, read_tables
+from raybench.stats.comparison import compare
+
+
+def report(folder: Path) -> Results:
+    """Write the derived tables and `report.html`."""
+    provenance, tables = read_provenance(folder), read_tables(folder, MEASURED)
+    study, runs = provenance["study"], tables["runs"]
+    # A model and scenario that lost a run is not judged on the runs that happened to survive.
+    whole = tables["predictions"][~_among(tables["predictions"], tables["failures"][["model", "scenario"]])]
+    present = set(whole.scenario)
+    against = {
+        name: [baseline for baseline in scenario["against"] if baseline in present]
+        for name, scenario in study["scenarios"].items()
+        if name in present
+    }
+    comparison = compare(whole, against=against, **{key: study[key] for key in ("metric", "positive", "margin")})
+    tables |= {name: getattr(comparison, name) for name in DERIVED}
+    runs["best"] = _among(runs, comparison.best)
+    for name in ("runs", *DERIVED):
+        replace(folder / f"{name}.parquet", tables[name].to_parquet(index=False))
+    results = Results(folder, study, provenance, **tables)
+    replace(folder / "report.html", render(results).encode())
+    return results
+
+
+def _among(frame: pd.DataFrame, rows: pd.DataFrame) -> pd.Series:
+    found = pd.MultiIndex.from_frame(frame[rows.columns]).isin(pd.MultiIndex.from_frame(rows.dropna()))
+    return pd.Series(found, frame.index)

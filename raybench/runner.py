@@ -1,0 +1,73 @@
+"""Getting a unit's result: from the store if it is there, else from the engine."""
+
+from __future__ import annotations
+
+import asyncio
+from collections.abc import Awaitable, Iterable, Mapping
+from dataclasses import dataclass
+from typing import Any, TypeVar
+
+from raybench.engine.client import Engine
+from raybench.progress import Progress, Task
+from raybench.store import Facts, Store
+from raybench.unit import Unit
+
+K = TypeVar("K")
+T = TypeVar("T")
+
+
+class UnitError(Exception):
+    """A unit failed, and with it everything that waits for it."""
+
+    def __init__(self, stage: str, name: str, error: str) -> None:
+        super().__init__(f"{name}: {error}")
+        self.stage, self.name, self.error = stage, name, error
+
+
+@dataclass(frozen=True)
+class Runner:
+    store: Store
+    engine: Engine
+    progress: Progress
+
+    async def result(self, unit: Unit, task: Task) -> Facts:
+        facts = unit.result(self.store)
+        if facts is None:
+            task.key = unit.key
+            outcome = await asyncio.wrap_future(self.engine.submit(unit))
+            task.done, task.seconds = 1, None if outcome.error else outcome.seconds
+            if outcome.error or (facts := unit.result(self.store)) is None:
+                raise UnitError(unit.stage, task.name, outcome.error or "it stored no result")
+        task.done = 1
+        return facts
+
+    async def stored(self, key: str, maker: asyncio.Future[Any]) -> None:
+        """Wait for an entry that `maker` stores along its way."""
+        while not self.store.has(key) and not maker.done():
+            await asyncio.wait([maker], timeout=0.5)
+        if not self.store.has(key):
+            await maker
+
+
+async def together(work: Iterable[Awaitable[T]]) -> list[T]:
+    """All results. If one piece fails, the others are still finished and stored before its error is raised."""
+    results = []
+    for outcome in await asyncio.gather(*work, return_exceptions=True):
+        if isinstance(outcome, BaseException):
+            raise outcome
+        results.append(outcome)
+    return results
+
+
+async def settled(work: Mapping[K, Awaitable[T]]) -> tuple[dict[K, T], dict[K, UnitError]]:
+    """The results of the work that succeeded, and the errors of the rest."""
+
+    async def attempt(piece: Awaitable[T]) -> T | UnitError:
+        try:
+            return await piece
+        except UnitError as error:
+            return error
+
+    outcomes = dict(zip(work, await together(map(attempt, work.values())), strict=True))
+    failed = {name: outcome for name, outcome in outcomes.items() if isinstance(outcome, UnitError)}
+    return {name: outcome for name, outcome in outcomes.items() if not isinstance(outcome, UnitError)}, failed
