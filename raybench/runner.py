@@ -59,15 +59,8 @@ async def together(work: Iterable[Awaitable[T]]) -> list[T]:
     return results
 
 
-async def settled(work: Mapping[K, Awaitable[T]]) -> tuple[dict[K, T], dict[K, UnitError]]:
-    """The results of the work that succeeded, and the errors of the rest."""
-
-    async def attempt(piece: Awaitable[T]) -> T | UnitError:
-        try:
-            return await piece
-        except UnitError as error:
-            return error
-
-    outcomes = dict(zip(work, await together(map(attempt, work.values())), strict=True))
-    failed = {name: outcome for name, outcome in outcomes.items() if isinstance(outcome, UnitError)}
-    return {name: outcome for name, outcome in outcomes.items() if not isinstance(outcome, UnitError)}, failed
+async def settled(work: Mapping[K, asyncio.Task[T]]) -> tuple[dict[K, T], dict[K, UnitError]]:
+    """The results of the work that succeeded, and the errors of the units that the rest failed on."""
+    await asyncio.gather(*work.values(), return_exceptions=True)
+    failed = {name: error for name, task in work.items() if isinstance(error := task.exception(), UnitError)}
+    return {name: task.result() for name, task in work.items() if name not in failed}, failed

@@ -12,7 +12,12 @@ class Settings(BaseModel):
     """A frozen block of a study file that refuses keys it does not know."""
 
     model_config = ConfigDict(
-        frozen=True, extra="forbid", allow_inf_nan=False, coerce_numbers_to_str=True, defer_build=True
+        frozen=True,
+        extra="forbid",
+        allow_inf_nan=False,
+        coerce_numbers_to_str=True,
+        defer_build=True,
+        validate_default=True,
     )
 
     @model_validator(mode="before")

@@ -82,7 +82,8 @@ class Stages:
         for (count, epochs), batch in zip(plan, tasks, strict=True):
             trials = []
             for point, task in zip(ranking[:count], batch, strict=True):
-                task.name = f"{name} with {point}"
+                values = (f"{key} {getattr(point, key)}" for key in study.sources[name].searched)
+                task.name = f"{name} with {', '.join(values)}"
                 course = self._course(model, scenario, others | {name: point}, derive("search"))
                 trials.append(self.runner.result(Trial(course, epochs, epochs < plan[-1].epochs), task))
             latest.update(zip(ranking[:count], await together(trials), strict=True))

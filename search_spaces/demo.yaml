@@ -12,14 +12,23 @@ sources:
     geometry: {grid: [0, 5, 10]}
     zoom: {grid: [10, 15, 20]}
     brightness: {grid: [30, 40, 50]}
-  stylegan: {kind: stylegan2-ada, kimg: 12, snapshots: 5, batch_size: 16, width: 256, max_width: 32, latent: 32, lr: 0.005}
+  stylegan:
+    kind: stylegan2-ada
+    kimg: 15
+    snapshots: 5
+    batch_size: 8
+    width: 256
+    max_width: 32
+    latent: 32
+    lr: 0.01
+    gamma: 0.2
 scenarios:
   none: {}
   balanced: {add: {copies: balance}}
   classical: {add: {classical: balance}, against: [none, balanced]}
   gan: {add: {stylegan: balance}, against: [none, balanced]}
 models: [{name: tiny_cnn, weights: none}]
-train: {epochs: 18, lr: 0.003}
+train: {epochs: 9, lr: 0.003}
 seeds: 5
 quality:
   features: {name: tiny_cnn, weights: none}

@@ -8,6 +8,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import cross_entropy
 
+from raybench.classify.depthwise import speed_up_depthwise
 from raybench.classify.network import place
 from raybench.classify.settings import Train
 from raybench.data.pack import Images
@@ -19,6 +20,8 @@ class Learner:
 
     def __init__(self, network: nn.Module, train: Train, parts: Sequence[Images], device: Device) -> None:
         place(network, device)
+        if device.torch.type == "cpu":
+            speed_up_depthwise(network)
         self.network, self.device = network, device
         self.optimizer = _optimizer(network, train, device)
         self.scaler = torch.amp.GradScaler(device.torch.type, enabled=device.half == torch.float16)

@@ -67,11 +67,17 @@ def _take(pool: pd.DataFrame, target: dict[str, int], seed: int) -> set[str]:
     groups: dict[str, dict[str, int]] = {}
     for (group, label), count in pool.groupby(["group", "label"]).size().items():
         groups.setdefault(group, {})[label] = count
-    room, taken = dict(target), set()
-    for group in sorted(groups, key=lambda name: derive("split", seed, name)):
+    order = sorted(groups, key=lambda name: derive("split", seed, name))
+    room = dict(target)
+
+    def move(group: str, sign: int) -> bool:
         counts = groups[group].items()
-        nearer = sum(abs(room[label] - count) - abs(room[label]) for label, count in counts) < 0
-        if nearer or any(room[label] == target[label] for label, _ in counts):  # or its class has none yet
-            taken.add(group)
-            room.update({label: room[label] - count for label, count in counts})
-    return taken
+        nearer = sum(abs(room[label] - sign * count) - abs(room[label]) for label, count in counts) < 0
+        first = sign > 0 and any(room[label] == target[label] for label, _ in counts)
+        last = sign < 0 and any(room[label] + count == target[label] for label, count in counts)
+        if moved := first or (nearer and not last):
+            room.update({label: room[label] - sign * count for label, count in counts})
+        return moved
+
+    taken = [group for group in order if move(group, +1)]
+    return {group for group in taken if not move(group, -1)}  # a group of two classes may have overfilled one

@@ -67,10 +67,14 @@ def main(folder: Path) -> None:
 def _start_ray(setup: Setup, folder: Path) -> None:
     import ray
     from ray._private.node import Node
+    from ray.train.v2._internal.execution.callback import ControllerCallback
+    from ray.train.v2.api import data_parallel_trainer
 
     # The API server asks cloud metadata addresses where it is, even with usage statistics off. Tune and Train
     # need neither it nor the autoscaler's monitor.
     Node.start_api_server = Node.start_monitor = lambda *_, **__: None  # type: ignore[assignment,method-assign]
+    # This watchdog, a process of its own, does nothing but ask the API server.
+    data_parallel_trainer.PlacementGroupCleanerCallback = ControllerCallback  # type: ignore[assignment,attr-defined]
     ray.init(
         address="local",
         num_cpus=setup.cores,

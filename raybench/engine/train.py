@@ -7,6 +7,9 @@ from pathlib import Path
 from typing import Any
 from uuid import uuid4
 
+from ray import train
+from ray.train.v2.api.data_parallel_trainer import DataParallelTrainer
+
 from raybench.engine.backlog import Backlog
 from raybench.engine.messages import Outcome, Setup
 from raybench.unit import ParallelUnit, Worker
@@ -21,15 +24,13 @@ def run_parallel(unit: ParallelUnit, backlog: Backlog, setup: Setup, folder: Pat
 
 
 def _attempt(unit: ParallelUnit, workers: int, threads: int, setup: Setup, folder: Path) -> Outcome:
-    from ray import train
-    from ray.train.torch import TorchTrainer
-
+    name = uuid4().hex  # Train would resume a name that it knows
     resources = {"CPU": 0, "GPU": 1} if setup.gpus else {"CPU": threads}
-    trainer = TorchTrainer(
+    trainer = DataParallelTrainer(
         _work,
-        train_loop_config={"unit": unit, "setup": setup, "threads": threads},
+        train_loop_config={"unit": unit, "setup": setup, "threads": threads, "meeting": folder / f"{name}.group"},
         scaling_config=train.ScalingConfig(num_workers=workers, use_gpu=setup.gpus > 0, resources_per_worker=resources),
-        run_config=train.RunConfig(name=uuid4().hex, storage_path=str(folder)),  # Train resumes a name it knows
+        run_config=train.RunConfig(name=name, storage_path=str(folder)),
     )
     start = time.perf_counter()
     try:
@@ -41,11 +42,15 @@ def _attempt(unit: ParallelUnit, workers: int, threads: int, setup: Setup, folde
 
 def _work(config: dict[str, Any]) -> None:
     import torch
-    from ray import train
 
     from raybench.device import Device
 
     torch.set_num_threads(config["threads"])
     setup, context = config["setup"], train.get_context()
-    device = Device.pick(setup.gpu)
-    config["unit"].run(Worker(setup.store, device, context.get_world_rank(), context.get_world_size()))
+    rank, size = context.get_world_rank(), context.get_world_size()
+    if size > 1:  # they meet in a file: TorchTrainer's TCP store would listen on every interface
+        backend = "nccl" if setup.gpus else "gloo"
+        torch.distributed.init_process_group(backend, config["meeting"].as_uri(), rank=rank, world_size=size)
+    config["unit"].run(Worker(setup.store, Device.pick(setup.gpu), rank, size))
+    if size > 1:
+        torch.distributed.destroy_process_group()

@@ -1,0 +1,78 @@
+import json
+import shutil
+import subprocess
+import sys
+from concurrent.futures import Future
+from importlib import import_module
+from types import SimpleNamespace
+
+import pytest
+import torch
+from studies import COMMAND, HERE, write_study
+
+from raybench.device import Device
+from raybench.engine.messages import Outcome
+from raybench.store import Store
+from raybench.unit import Worker
+
+torch.set_num_threads(1)  # as in a trial, so that results here equal those on Ray to the bit
+
+
+@pytest.fixture
+def worker(tmp_path):
+    return Worker(Store(str(tmp_path / "store")), Device(torch.device("cpu")))
+
+
+@pytest.fixture(scope="session")
+def swept(tmp_path_factory):
+    """A small study with all four scenarios, run once by the real command on real Ray, with its network watched."""
+    folder = tmp_path_factory.mktemp("swept")
+    study, out, network = write_study(folder), folder / "out", folder / "network.json"
+    command = [*COMMAND, "sweep", study, "--out", out]
+    isolate = ["unshare", "--map-root-user", "--net"]
+    if shutil.which("unshare") and subprocess.run([*isolate, "true"], capture_output=True).returncode == 0:
+        command = [*isolate, sys.executable, HERE / "watch_network.py", network, *command]
+    done = subprocess.run(command, capture_output=True, text=True, timeout=400)
+    assert done.returncode == 0, done.stderr + (out / "ray.log").read_text()
+    watched = json.loads(network.read_text()) if network.exists() else None
+    return SimpleNamespace(study=study, out=out, stdout=done.stdout, stderr=done.stderr, network=watched)
+
+
+@pytest.fixture
+def copy(swept, tmp_path):
+    """A copy of that sweep's results, to go on from."""
+    return shutil.copytree(swept.out, tmp_path / "out")
+
+
+@pytest.fixture
+def inline(monkeypatch):
+    """Run units in this process, for tests of what runs rather than where. Gives the list of the units that ran."""
+    ran = []
+
+    class Inline:
+        def __init__(self, plan, log):
+            self.plan, self.setup, self.futures = plan, None, {}
+
+        def __enter__(self):
+            return self
+
+        def __exit__(self, *_):
+            pass
+
+        def submit(self, unit):
+            self.setup = self.setup or self.plan()
+            if unit.key not in self.futures:
+                ran.append(unit)
+                future = self.futures[unit.key] = Future()
+                try:
+                    unit.run(Worker(self.setup.store, Device(torch.device("cpu"))))
+                    future.set_result(Outcome(unit.key))
+                except Exception as error:
+                    future.set_result(Outcome.of(unit.key, error))
+            return self.futures[unit.key]
+
+    import raybench
+
+    assert callable(raybench.sweep)
+    monkeypatch.setattr(import_module("raybench.sweep"), "Engine", Inline)
+    return ran

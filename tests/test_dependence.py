@@ -1,0 +1,128 @@
+"""What results depend on, and what they must not."""
+
+import shutil
+from collections import Counter
+
+import numpy as np
+import pandas as pd
+import pytest
+from PIL import Image
+from studies import write_study
+
+import raybench
+from raybench.errors import IncompleteError
+
+
+def weights(out):
+    return {file.parent.name: file.read_bytes() for file in out.glob("store/*/*/weights.safetensors")}
+
+
+def test_test_pixels_change_no_choice_and_no_weight(swept, inline, tmp_path):
+    """The two sweeps also differ in where and in what order their units run."""
+    first, study = raybench.load(swept.out), write_study(tmp_path)
+    rng = np.random.default_rng(0)
+    for path in first.samples.query("split == 'test'").path:
+        Image.fromarray(rng.integers(0, 256, (64, 64), np.uint8)).save(tmp_path / "images" / path)
+    second = raybench.sweep(study, out=tmp_path / "out", quiet=True)
+
+    assert len(weights(swept.out)) == 8 + 2
+    assert weights(second.folder) == weights(swept.out)
+    for name in ("samples", "search", "snapshots", "epochs"):
+        pd.testing.assert_frame_equal(getattr(second, name), getattr(first, name))
+    pd.testing.assert_frame_equal(second.runs.drop(columns="seconds"), first.runs.drop(columns="seconds"))
+    changed = second.predictions.p_clear != first.predictions.p_clear
+    assert changed.tolist() == (first.predictions.split == "test").tolist()
+
+
+def runs(count):
+    return {"run": count, "prediction": count}
+
+
+@pytest.mark.parametrize(
+    ("change", "expected"),
+    [
+        ({"margin": 0.05, "name": "other", "scenarios.gan.against": "balanced", "gpu.graphs": True}, {}),
+        ({"sources.unused": {"kind": "stylegan2-ada"}}, {}),
+        ({"models": [{"name": "tiny_cnn", "weights": "none", "label": "renamed"}]}, {}),
+        ({"sources.stylegan.workers": 2}, {}),
+        ({"scenarios.balanced.add.copies": "2x"}, runs(2) | {"examples": 1}),
+        ({"scenarios.control": {"seed_offset": 1}}, runs(1)),
+        ({"train.lr": 0.002}, {"trial": 4 + 2} | runs(8)),
+        ({"train.effort": "per-scenario"}, {"trial": 4 + 2} | runs(6)),
+        ({"search.halving": False}, {"trial": 2}),
+        ({"quality.samples": 12}, {"score": 2}),
+        ({"quality.features.size": 24}, {"features": 2, "score": 2}),
+        ({"sources.stylegan.snapshots": 4}, {"generator": 1, "score": 2}),
+        ({"sources.stylegan.seed": 1}, {"generator": 1, "score": 2}),
+    ],
+    ids=lambda value: next(iter(value), "nothing"),
+)
+def test_a_change_reruns_exactly_what_depends_on_it(swept, copy, inline, change, expected):
+    before, after = raybench.load(swept.out), raybench.sweep(swept.study, out=copy, overrides=change, quiet=True)
+    # A source that ends up with another setting or snapshot needs new pictures and runs too.
+    expected = Counter(expected)
+    if chosen(before.search, ["geometry", "zoom"]) != chosen(after.search, ["geometry", "zoom"]):
+        expected.update({"examples": 1} | runs(0 if expected["run"] else 2))
+    if chosen(before.snapshots, ["kimg"]) != chosen(after.snapshots, ["kimg"]) or "sources.stylegan.seed" in change:
+        expected.update({"examples": 1} | runs(2))
+    assert Counter(unit.stage for unit in inline) == expected
+
+
+def chosen(table, columns):
+    return table.loc[table.selected, columns].iloc[0].tolist()
+
+
+def test_moved_data_rerun_nothing_and_a_changed_test_image_only_predictions(swept, copy, inline, tmp_path):
+    data = shutil.copytree(swept.study.parent / "images", tmp_path / "moved")
+    results = raybench.sweep(swept.study, data=data, out=copy, quiet=True)
+    assert inline == []
+    file = data / results.samples.query("split == 'test'").path.iloc[0]
+    Image.open(file).rotate(5).save(file)
+    raybench.sweep(swept.study, data=data, out=copy, quiet=True)
+    assert Counter(unit.stage for unit in inline) == {"prediction": 8}
+
+
+@pytest.mark.parametrize(
+    ("pattern", "stage"),
+    [("run/*/weights.safetensors", "run"), ("trial/*/entry.json", "trial"), ("snapshot/*/weights.*", "generator")],
+)
+def test_a_file_cut_short_is_made_again(swept, copy, inline, pattern, stage):
+    file = min((copy / "store").glob(pattern))
+    whole = file.read_bytes()
+    file.write_bytes(whole[: len(whole) // 2])
+    raybench.sweep(swept.study, out=copy, quiet=True)
+    assert [unit.stage for unit in inline] == [stage]
+    assert file.read_bytes() == whole
+
+
+def test_a_diverged_model_is_named_and_gets_no_verdict(swept, copy, inline, capsys):
+    tiny = {"name": "tiny_cnn", "weights": "none"}
+    with pytest.raises(IncompleteError):
+        raybench.sweep(swept.study, out=copy, overrides={"models": [tiny, tiny | {"label": "wild", "lr": 1e30}]})
+    results = raybench.load(copy)
+    assert len(results.failures) == 8
+    assert results.failures.error.str.contains("the loss is nan").all()
+    assert set(results.verdicts.model) == {"tiny_cnn"}
+    assert "wild, gan, seed 1" in capsys.readouterr().out
+
+
+def test_a_scenario_that_loses_one_seed_gets_no_verdict(swept, copy, inline, monkeypatch):
+    def fail(*_):
+        raise RuntimeError("broken")
+
+    monkeypatch.setattr("raybench.sources.classical.Classical.draw", fail)
+    with pytest.raises(IncompleteError):
+        raybench.sweep(swept.study, out=copy, overrides={"seeds": 3}, quiet=True)
+    results = raybench.load(copy)
+    assert results.failures.name.tolist() == ["tiny_cnn, classical, seed 2"]
+    assert set(results.verdicts.scenario) == {"balanced", "gan"}
+    assert len(results.runs) == 11
+
+
+def test_a_sweep_in_which_everything_fails_still_reports(swept, copy, inline):
+    with pytest.raises(IncompleteError):
+        raybench.sweep(swept.study, out=copy, overrides={"train.lr": 1e30}, quiet=True)
+    results = raybench.load(copy)
+    assert results.runs.empty
+    assert results.verdicts.empty
+    assert "classical with" in (copy / "report.html").read_text()

@@ -1,0 +1,100 @@
+"""The engine on real Ray, with units that stand in for training where that is not the point."""
+
+import os
+from dataclasses import dataclass
+
+import pytest
+import torch
+from studies import noise_pack
+
+from raybench.engine.backlog import ATTEMPTS, Backlog
+from raybench.engine.client import Engine
+from raybench.engine.messages import Outcome, Setup
+from raybench.errors import DivergedError
+from raybench.settings import Gpu
+from raybench.sources.generating import GeneratorTraining
+from raybench.sources.stylegan import StyleGAN
+from raybench.store import Store
+from raybench.unit import Unit
+
+
+@dataclass(frozen=True)
+class Errand(Unit):
+    stage = "errand"
+    name: str
+
+    def run(self, worker):
+        attempt = (worker.store.note(self.key) or {"attempt": 0})["attempt"] + 1
+        worker.store.leave_note(self.key, {"attempt": attempt})
+        if self.name == "dies once" and attempt == 1:
+            os._exit(1)
+        if self.name in ("fails", "diverges"):
+            raise {"fails": ValueError, "diverges": DivergedError}[self.name]("no good")
+        worker.store.write(self.key, {"process": os.getpid()})
+
+
+@dataclass(frozen=True)
+class EveryRank(GeneratorTraining):
+    """Stores each worker's whole state, before and after training."""
+
+    def run(self, worker):
+        trainer = self._trainer(worker)
+        worker.store.write(f"before/{worker.rank}", {}, weights=trainer.state())
+        while trainer.steps < self.snapshots[-1].steps:
+            trainer.step()
+        worker.store.write(f"after/{worker.rank}", trainer.facts(), weights=trainer.state())
+
+
+@pytest.fixture(scope="module")
+def ray(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("engine")
+    store = Store(str(folder / "store"))
+    with Engine(lambda: Setup(store, 2, 0, 2, Gpu()), folder / "ray.log") as engine:
+        yield engine, store
+
+
+def test_trials_reuse_their_processes(ray):
+    engine, store = ray
+    units = [Errand(str(n)) for n in range(20)]
+    assert [future.result(120).error for future in [*map(engine.submit, units)]] == [None] * 20
+    assert len({unit.result(store)["process"] for unit in units}) <= 3
+
+
+@pytest.mark.parametrize(
+    ("name", "attempts", "error"), [("dies once", 2, None), ("fails", ATTEMPTS, "no good"), ("diverges", 1, "no good")]
+)
+def test_what_is_tried_again(ray, name, attempts, error):
+    engine, store = ray
+    assert engine.submit(Errand(name)).result(120).error == error
+    assert store.note(Errand(name).key) == {"attempt": attempts}
+
+
+def test_two_train_workers_hold_identical_weights(ray):
+    """Twenty steps include R1, which comes every 16, and path length, which comes every 4."""
+    engine, store = ray
+    gan = StyleGAN(kimg=0.16, batch_size=8, width=128, max_width=8, latent=8, workers=2, snapshots=1).fitted(16)
+    unit = EveryRank(GeneratorTraining.plan(gan, noise_pack(store), (0, 1)).snapshots)
+    assert unit.snapshots[-1].steps == 20
+    assert engine.submit(unit).result(200).error is None
+    start, first, second = (store.weights(key) for key in ("before/0", "after/0", "after/1"))
+    assert [name for name in first if not torch.equal(first[name], second[name])] == []
+    assert sum(not torch.equal(first[name], start[name]) for name in start) > len(start) / 2
+
+
+def test_running_out_of_gpu_memory_is_retried_with_fewer_trials():
+    replies = []
+    backlog = Backlog(Setup(Store("unused"), 16, 1, 4, Gpu()), replies.append)
+    for n in range(6):
+        backlog.add(Errand(str(n)))
+
+    def round_of_failures():
+        units = list(iter(lambda: backlog.take(str(backlog.running)), None))
+        for ticket, unit in enumerate(units):
+            backlog.finish(str(ticket), Outcome.of(unit.key, torch.OutOfMemoryError("CUDA out of memory")))
+        return len(units)
+
+    assert [round_of_failures() for _ in range(3)] == [4, 2, 1]
+    assert replies == []
+    while round_of_failures():
+        pass
+    assert [reply.error for reply in replies] == ["CUDA out of memory"] * 6

@@ -1,0 +1,70 @@
+from types import SimpleNamespace
+
+import numpy as np
+import pytest
+import torch
+from pytorch_fid import fid_score, inception
+from scipy import linalg
+from sklearn.metrics.pairwise import polynomial_kernel
+
+from raybench.quality.distances import frechet, kernel
+from raybench.quality.features import FeatureNetwork
+from raybench.quality.settings import Features
+
+
+def features(count, width, seed):
+    rng = np.random.default_rng(seed)
+    return np.maximum(0, rng.normal(size=(count, width)) @ rng.normal(size=(width, width)) / width**0.5 + seed / 5)
+
+
+@pytest.fixture
+def theirs(monkeypatch):
+    """pytorch-fid's distance. It passes `sqrtm` an argument that SciPy has dropped."""
+
+    def sqrtm(matrix, disp=True):
+        return linalg.sqrtm(matrix) if disp else (linalg.sqrtm(matrix), None)
+
+    monkeypatch.setattr(fid_score, "linalg", SimpleNamespace(sqrtm=sqrtm))
+    return lambda a, b: fid_score.calculate_frechet_distance(a.mean(0), np.cov(a.T), b.mean(0), np.cov(b.T))
+
+
+@pytest.mark.filterwarnings("ignore::scipy.linalg.LinAlgWarning")
+@pytest.mark.parametrize(("first", "second", "tolerance"), [(500, 300, 1e-10), (40, 300, 1e-6), (50, 30, 1e-6)])
+def test_frechet_distance_equals_pytorch_fids(theirs, first, second, tolerance):
+    """With fewer images than features, the reference itself is only good to the root of the rounding error."""
+    a, b = features(first, 64, 1), features(second, 64, 2)
+    assert frechet(a, b) == pytest.approx(theirs(a, b), rel=tolerance)
+    assert frechet(b, a) == pytest.approx(frechet(a, b))
+    assert frechet(a, a) == pytest.approx(0, abs=1e-8)
+
+
+def test_dead_features_and_collapsed_sets(theirs):
+    a, b = features(200, 16, 1), features(200, 16, 2)
+    assert frechet(*(np.pad(x, [(0, 0), (3, 0)]) for x in (a, b))) == pytest.approx(theirs(a, b), rel=1e-10)
+    assert frechet(a, np.zeros_like(b)) == pytest.approx(np.sum(a.mean(0) ** 2) + np.trace(np.cov(a.T)))
+
+
+def test_kid_is_the_unbiased_mmd():
+    a, b = features(2100, 8, 1), features(70, 8, 2)
+    within = [polynomial_kernel(x)[~np.eye(len(x), dtype=bool)].mean() for x in (a, b)]
+    assert kernel(a, b) == pytest.approx(sum(within) - 2 * polynomial_kernel(a, b).mean())
+
+
+def test_pytorch_fids_network_loads_from_a_path_and_gives_its_features(worker, tmp_path, monkeypatch):
+    with monkeypatch.context() as patch:  # its published weights are a download, so keep the random ones
+        patch.setattr(inception, "load_state_dict_from_url", lambda *_, **__: None)
+        patch.setattr(torch.nn.Module, "load_state_dict", lambda *_: None)
+        original = inception.fid_inception_v3()
+    for layer in original.modules():
+        if isinstance(layer, torch.nn.Conv2d):
+            torch.nn.init.kaiming_normal_(layer.weight)
+    torch.save(original.state_dict(), tmp_path / "fid.pth")
+    pixels = np.random.default_rng(0).integers(0, 256, (2, 32, 32, 1), np.uint8)
+    mine = FeatureNetwork(Features(name="pytorch-fid", weights=str(tmp_path / "fid.pth"))).extract(
+        pixels, worker.device
+    )
+
+    monkeypatch.setattr(inception, "fid_inception_v3", lambda: original)
+    (expected,) = inception.InceptionV3().eval()(torch.tensor(pixels).permute(0, 3, 1, 2).repeat(1, 3, 1, 1) / 255)
+    assert np.abs(mine[0] - mine[1]).max() > 0.01
+    np.testing.assert_allclose(mine, expected.flatten(1), atol=1e-4, rtol=1e-3)

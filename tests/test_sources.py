@@ -1,0 +1,84 @@
+from dataclasses import replace
+
+import numpy as np
+import pytest
+import torch
+from studies import noise_pack
+
+from raybench.sources import KINDS
+from raybench.sources.classical import Classical
+from raybench.sources.duplicate import Duplicate
+from raybench.sources.generating import GeneratorTraining
+from raybench.sources.source import Recipe
+from raybench.sources.stylegan import StyleGAN
+from raybench.sources.supply import Supply
+from raybench.unit import Timer
+
+GAN = StyleGAN(kimg=0.08, snapshots=2, batch_size=4, width=128, max_width=8, latent=8).fitted(16)
+
+
+@pytest.mark.parametrize("channels", [1, 3])
+@pytest.mark.parametrize("kind", [kind for kind in KINDS.values() if issubclass(kind, Recipe)])
+def test_every_recipe_follows_its_seed_and_leaves_real_images_alone(kind, channels):
+    real = np.random.default_rng(0).integers(0, 256, (5, 16, 16, channels), np.uint8)
+    real.flags.writeable = False
+    drawn = kind().draw(real, 12, seed=2**62)
+    assert (drawn.shape, drawn.dtype) == ((12, 16, 16, channels), np.uint8)
+    assert np.array_equal(drawn, kind().draw(real, 12, seed=2**62))
+    assert not np.array_equal(drawn, kind().draw(real, 12, seed=1))
+
+
+def test_duplicates_are_spread_evenly():
+    real = np.arange(5, dtype=np.uint8).reshape(5, 1, 1, 1)
+    assert sorted(np.bincount(Duplicate().draw(real, 12, 0).ravel())) == [2, 2, 2, 3, 3]
+
+
+def test_brightness_multiplies_and_borders_repeat_the_edge():
+    drawn = Classical(geometry=10, zoom=0, brightness=40).draw(np.full((1, 32, 32, 1), 100, np.uint8), 300, 0)
+    assert (np.ptp(drawn, axis=(1, 2, 3)) == 0).all()
+    assert 59 <= drawn.min() < 65
+    assert 135 < drawn.max() <= 140
+
+
+def test_zoom_is_inward_and_shift_stays_in_its_range():
+    square = np.zeros((1, 100, 100, 1), np.uint8)
+    square[:, 30:70, 30:70] = 200
+    sides = (Classical(geometry=0, zoom=20, brightness=0).draw(square, 200, 0)[:, 50] > 100).sum(axis=(1, 2))
+    assert (sides.min(), sides.max()) == (40, 48)
+    moved = Classical(geometry=10, zoom=0, brightness=0).draw(square, 200, 0)[..., 0]
+    for profile in (moved.sum(1), moved.sum(2)):
+        assert 8.5 < np.abs(profile @ np.arange(100) / profile.sum(1) - 49.5).max() < 12.5
+
+
+def test_a_generator_supplies_only_the_classes_asked_for(worker):
+    real = noise_pack(worker.store, counts=(6, 6, 6))
+    (training := GeneratorTraining.plan(GAN, real, labels=(0, 2))).run(worker)
+    assert [snapshot.kimg for snapshot in training.snapshots] == [0.04, 0.08]
+    drawn = Supply(training.snapshots[0], (1, 0, 3)).draw(real.open(worker.store), 0, worker)
+    assert (drawn.labels.tolist(), drawn.pixels.shape) == ([0, 2, 2, 2], (4, 16, 16, 1))
+
+
+def test_an_interrupted_generator_resumes_to_the_same_snapshots(worker, monkeypatch, tmp_path):
+    other = replace(worker, store=type(worker.store)(str(tmp_path / "other")), checkpoints=Timer(0))
+    noise_pack(other.store)
+    (training := GeneratorTraining.plan(GAN, noise_pack(worker.store), labels=(0, 1))).run(worker)
+    reported = []
+
+    def interrupt_once(unit, done):
+        reported.append(round(done * 20))
+        if len(reported) == 15:
+            raise KeyboardInterrupt
+
+    monkeypatch.setattr(other, "report", interrupt_once)
+    with pytest.raises(KeyboardInterrupt):
+        training.run(other)
+    assert training.result(other.store) is None
+    training.run(other)
+    assert reported == [*range(1, 16), *range(15, 21)]
+    for snapshot in training.snapshots:
+        torch.testing.assert_close(*(w.store.weights(snapshot.key) for w in (worker, other)), atol=0, rtol=0)
+
+
+@pytest.mark.parametrize(("gpus", "workers"), [(0, 1), (1, 1), (3, 2), (4, 4), (16, 8)])
+def test_a_generator_uses_the_most_gpus_that_can_share_its_batch(worker, gpus, workers):
+    assert GeneratorTraining.plan(StyleGAN(), noise_pack(worker.store), (0, 1)).workers(gpus) == workers
