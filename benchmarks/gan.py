@@ -37,9 +37,7 @@ def measure(
     """
     settings = StyleGAN(width=width, max_width=max_width, latent=latent, batch_size=batch_size).fitted(size)
     rng = np.random.default_rng(0)
-    images = Images(
-        rng.integers(256, size=(256, size, size, 1), dtype=np.uint8), rng.integers(CLASSES, size=256)
-    )
+    images = Images(rng.integers(256, size=(256, size, size, 1), dtype=np.uint8), rng.integers(CLASSES, size=256))
     training = Training(settings, images, CLASSES, device)
     training.p.fill_(P)
     steps: dict[str, Callable[[], None]] = {"ours": training.step}
@@ -50,9 +48,7 @@ def measure(
     threads_before = torch.get_num_threads()
     torch.set_num_threads(threads)
     try:
-        rounds = [
-            {name: _cycle(step, device) for name, step in steps.items()} for _ in range(warm_up + cycles)
-        ]
+        rounds = [{name: _cycle(step, device) for name, step in steps.items()} for _ in range(warm_up + cycles)]
     finally:
         torch.set_num_threads(threads_before)
     kimg = R1_INTERVAL * batch_size / 1000

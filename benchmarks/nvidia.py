@@ -74,9 +74,7 @@ def nvidia_step(
     real = real.permute(0, 3, 1, 2).clone(memory_format=torch.contiguous_format)
     labels = torch.eye(classes)[images.labels[: settings.batch_size]].to(device)
     adams = {net: torch.optim.Adam(net.parameters(), settings.lr, (0.0, 0.99)) for net in (loss.G, loss.D)}
-    average = torch.optim.swa_utils.AveragedModel(
-        loss.G, multi_avg_fn=torch.optim.swa_utils.get_ema_multi_avg_fn()
-    )
+    average = torch.optim.swa_utils.AveragedModel(loss.G, multi_avg_fn=torch.optim.swa_utils.get_ema_multi_avg_fn())
     intervals = {"Gmain": 1, "Greg": PATH_INTERVAL, "Dmain": 1, "Dreg": R1_INTERVAL}
     steps = count()
 

@@ -90,9 +90,7 @@ def with_zeros_between(x: Tensor) -> Tensor:
 def plain_styled(layer, x: Tensor, w: Tensor, noise: Tensor, up: bool) -> Tensor:
     weights = nchw(layer.weight) * plain_dense(layer.style, w)[:, None, :, None, None]
     weights = weights / (weights.square().sum((2, 3, 4), keepdim=True) + 1e-8).sqrt()
-    x, weights = (
-        (blur(with_zeros_between(x), 3, 2), weights.flip(3, 4)) if up else (F.pad(x, [1] * 4), weights)
-    )
+    x, weights = (blur(with_zeros_between(x), 3, 2), weights.flip(3, 4)) if up else (F.pad(x, [1] * 4), weights)
     x = torch.stack([F.conv2d(image, weight) for image, weight in zip(x, weights, strict=True)])
     return plain_activate(x + layer.noise_strength * noise.view_as(x[:, :1]) + layer.bias[:, None, None])
 
@@ -103,9 +101,7 @@ def plain_generator(G: Generator, ws, noise: Tensor) -> Tensor:
         x = plain_styled(layer, x, ws[index], pixels, up=index % 2 == 1)
         if index % 2 == 0:
             out = G.to_image[index // 2]
-            y = torch.einsum(
-                "bihw,ci,bi->bchw", x, equalised(out.weight), plain_dense(out.style, ws[index + 1])
-            )
+            y = torch.einsum("bihw,ci,bi->bchw", x, equalised(out.weight), plain_dense(out.style, ws[index + 1]))
             y = (y + out.bias[:, None, None]).clamp(-256, 256)
             image = y if image is None else y + blur(with_zeros_between(image), 2, 1)
     return image.permute(0, 2, 3, 1)
@@ -119,9 +115,7 @@ def plain_discriminator(D: Discriminator, images: Tensor, classes: Tensor) -> Te
     for block in D.blocks:
         skip = blur(F.conv2d(x, equalised(block.skip.T)[:, :, None, None]), 1, 1)[:, :, ::2, ::2]
         x = (skip + conv(block.down, blur(conv(block.conv, x, padding=1), 2, 2), stride=2)) / sqrt(2)
-    deviations = [
-        (group.var(0, correction=0) + 1e-8).sqrt().mean().expand(4, 1, 4, 4) for group in x.split(4)
-    ]
+    deviations = [(group.var(0, correction=0) + 1e-8).sqrt().mean().expand(4, 1, 4, 4) for group in x.split(4)]
     x = conv(D.conv, torch.cat([x, torch.cat(deviations)], 1), padding=1)
     x = plain_dense(D.out, plain_activate(plain_dense(D.dense, x.permute(0, 2, 3, 1).flatten(1))))
     direction = plain_mapping(D.mapping, plain_normalise(plain_dense(D.embedding, classes)))

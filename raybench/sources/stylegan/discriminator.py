@@ -79,8 +79,7 @@ class Discriminator(nn.Module):
         last = net.features(4)
         self.from_image = FromImage(net.channels, net.features(net.resolution))
         self.blocks = nn.ModuleList(
-            Block(net.features(resolution), net.features(resolution // 2))
-            for resolution in net.resolutions[:0:-1]
+            Block(net.features(resolution), net.features(resolution // 2)) for resolution in net.resolutions[:0:-1]
         )
         self.conv = Conv(last + 1, last)
         self.dense = Dense(16 * last, last, GAIN)

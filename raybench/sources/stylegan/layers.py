@@ -117,6 +117,4 @@ class LowPass(nn.Module):
 
     def forward(self, x: Tensor) -> Tensor:
         kernel, transposed = self.kernel.to(x.dtype), self.up and self.stride > 1
-        return convolve(
-            x, kernel, stride=self.stride, padding=self.padding, transposed=transposed, groups=len(kernel)
-        )
+        return convolve(x, kernel, stride=self.stride, padding=self.padding, transposed=transposed, groups=len(kernel))

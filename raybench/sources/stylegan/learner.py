@@ -7,9 +7,7 @@ from torch import Tensor, nn
 
 def worker() -> tuple[int, int]:
     """This process's rank, and how many processes train together."""
-    return (
-        (dist.get_rank(), dist.get_world_size()) if dist.is_available() and dist.is_initialized() else (0, 1)
-    )
+    return (dist.get_rank(), dist.get_world_size()) if dist.is_available() and dist.is_initialized() else (0, 1)
 
 
 class Learner:
@@ -46,9 +44,7 @@ class Learner:
     def named(self, flat: Tensor) -> dict[str, Tensor]:
         """Views of a tensor like `weights`, shaped and named as the network's parameters."""
         pieces = flat.split([parameter.numel() for parameter in self.parameters.values()])
-        return {
-            name: piece.view_as(p) for (name, p), piece in zip(self.parameters.items(), pieces, strict=True)
-        }
+        return {name: piece.view_as(p) for (name, p), piece in zip(self.parameters.items(), pieces, strict=True)}
 
     def tensors(self) -> dict[str, Tensor]:
         return {"weights": self.weights, **self.adam.state[self.weights]}

@@ -84,9 +84,7 @@ class _Scatter(torch.autograd.Function):
     def forward(ctx: Any, samples: Tensor, grid: Tensor, shape: torch.Size) -> Tensor:
         ctx.grid = grid
         blank = samples.new_zeros(()).expand(shape)  # only the grid's gradient would depend on the image
-        images: Tensor = torch.ops.aten.grid_sampler_2d_backward(
-            samples, blank, grid, *_BILINEAR, [True, False]
-        )[0]
+        images: Tensor = torch.ops.aten.grid_sampler_2d_backward(samples, blank, grid, *_BILINEAR, [True, False])[0]
         return images
 
     @staticmethod
