@@ -40,19 +40,33 @@ def _sweep(options: argparse.Namespace) -> None:
         if not equals:
             raise InputError(f"--set takes KEY=VALUE, such as train.epochs=10, not '{setting}'")
         overrides[key.strip()] = parse_yaml(value, f"--set {key}")
-    raybench.sweep(options.study, data=options.data, out=options.out, overrides=overrides)
+    choices = {name: getattr(options, name) for name in ("data", "out", "local", "cluster", "address", "yes")}
+    raybench.sweep(options.study, overrides=overrides, **choices)
+
+
+def _status(options: argparse.Namespace) -> None:
+    from rich.console import Console
+
+    from raybench.output import Output
+    from raybench.progress import drawn
+    from raybench.status import read_status
+
+    if (status := read_status(Output.store_of(options.out))) is None:
+        raise InputError(f"no sweep has run in {options.out}")
+    failures = f" ({len(status['failures'])} units)" if status["failures"] else ""
+    Console().print(f"State: {status['state']}{failures}", drawn(status), highlight=False)
 
 
 def _report(options: argparse.Namespace) -> None:
     from rich.console import Console
 
-    from raybench.output import claimed
+    from raybench.output import locked
     from raybench.report.terminal import summary
     from raybench.reporter import report
     from raybench.results import read_provenance
 
     read_provenance(options.out)
-    with claimed(options.out):
+    with locked(options.out):
         results = report(options.out)
     Console().print(summary(results))
     print(f"\nReport: {options.out / 'report.html'}")
@@ -91,9 +105,16 @@ def _parser() -> argparse.ArgumentParser:
         "by default ./study.yaml, else `default` with --data, else `demo`",
     )
     sweep.add_argument("--data", metavar="PATH", help="a folder with one folder of images per class")
-    sweep.add_argument("--out", metavar="DIR", help="where results go (default: reports/<study name>)")
+    sweep.add_argument("--out", metavar="DIR|URI", help="where results go (default: reports/<study name>)")
     sweep.add_argument("--set", action="append", default=[], metavar="KEY=VALUE", help="override a setting")
-    sweep.add_argument("--local", action="store_true", help="run on this machine (the default)")
+    sweep.add_argument("--local", action="store_true", help="run on this machine")
+    sweep.add_argument("--cluster", metavar="FILE", help="run on the cluster that `ray up FILE` launched")
+    sweep.add_argument("--address", metavar="ADDR", help="run on the Ray cluster there, such as http://head:8265")
+    sweep.add_argument("--yes", action="store_true", help="upload images without asking")
+
+    status = commands.add_parser("status", help="show the progress of a running or stopped sweep")
+    status.set_defaults(command=_status)
+    status.add_argument("out", metavar="OUT", help="the sweep's results folder or URI")
 
     report = commands.add_parser("report", help="rebuild a sweep's statistics and report.html")
     report.set_defaults(command=_report)

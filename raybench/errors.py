@@ -13,11 +13,15 @@ class DivergedError(Exception):
 
 
 class EngineError(Exception):
-    """Ray stopped while there was work to do."""
+    """Work cannot go on: Ray has stopped or cannot be reached, or the disk is full."""
 
 
 class IncompleteError(Exception):
     """Some of a sweep's work failed. The results of the rest are written, and name the failures."""
+
+
+def first_line(error: BaseException) -> str:
+    return str(error).strip().partition("\n")[0][:300] or type(error).__name__
 
 
 def suggest(given: str, choices: Iterable[str]) -> str:

@@ -115,6 +115,7 @@ class Findings:
                 "steps": each.run.course.steps * each.run.epochs,
                 "seconds": each.facts["seconds"],
                 "device": each.facts["device"],
+                "host": each.facts["host"],
                 "epoch": each.facts["kept"],
                 "improving": each.facts["kept"] == each.run.epochs,
             }

@@ -1,32 +1,101 @@
-"""Writing to a results folder without losing what was there."""
+"""Where a sweep's work and results go, and writing there without losing what was there."""
 
 from __future__ import annotations
 
+import json
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 
 from filelock import FileLock, Timeout
 
 from raybench.errors import InputError
+from raybench.files import Files
 from raybench.results import DERIVED, MEASURED
+from raybench.store import Facts, Store
 
-OWN_FILES = [*(f"{name}.parquet" for name in (*MEASURED, *DERIVED)), "pictures", "report.html", "study.yaml"]
+PROVENANCE = "provenance.json"
+OWN_FILES = [*(f"{name}.parquet" for name in (*MEASURED, *DERIVED)), "report.html", "study.yaml"]
 LOCK = ".raybench.lock"
 
 
-def results_folder(out: str | Path | None, study: str) -> Path:
-    if "://" in str(out):
-        raise InputError(f"--out must be a folder on this machine, not {out}")
-    return Path(out or Path("reports", re.sub(r"[/\\]|^\.+$", "-", study))).expanduser().resolve()
+@dataclass(frozen=True)
+class Output:
+    folder: Path
+    """Gets the tables and the report, and the store too unless that is remote."""
+    remote: Files | None = None
+    """Holds the store, and a copy of the tables and the report."""
+
+    @staticmethod
+    def choose(out: str | Path | None, study: str, storage: str | None) -> Output:
+        """From `--out`, which is a folder or a URI, and the storage that a cluster's file names."""
+        name = re.sub(r"[/\\?#]|^\.+$", "-", study)
+        if "://" in str(out):
+            return Output(Path("reports", name).resolve(), Files(str(out)))
+        folder = Path(out or Path("reports", name)).expanduser().resolve()
+        return Output(
+            folder, Files(storage).inside(re.sub(r"[^\w.-]", "-", folder.name, flags=re.A)) if storage else None
+        )
+
+    @staticmethod
+    def store_of(out: str) -> Store:
+        """The store that the latest sweep with this `--out` used."""
+        if "://" in out:
+            return Store(Files(out).inside("store").location, patience=0)
+        own = Output(Path(out).expanduser().resolve()).local_store
+        return Store(moved["location"], patience=0) if (moved := own.record("elsewhere")) else own
+
+    def __str__(self) -> str:
+        return (
+            f"Pixels and work: {self.remote}. Results: there and {self.folder}"
+            if self.remote
+            else f"Results: {self.folder}"
+        )
+
+    @cached_property
+    def local_store(self) -> Store:
+        return Store(str(self.folder / "store"))
+
+    @cached_property
+    def store(self) -> Store:
+        return Store(self.remote.inside("store").location) if self.remote else self.local_store
+
+    @property
+    def log(self) -> Path:
+        return self.folder / "ray.log"
+
+    def has_had_jobs(self) -> bool:
+        return bool(self.store.files.names("jobs"))
+
+    @contextmanager
+    def claimed(self) -> Iterator[None]:
+        """Get ready for a sweep, and hold the folder against others."""
+        if self.remote:
+            self.store.files.check()
+        with locked(self.folder):
+            if self.remote:
+                self.local_store.keep_record("elsewhere", {"location": self.store.files.location})
+            else:
+                self.local_store.files.delete("elsewhere.json")
+            yield
+
+    def mirror(self) -> None:
+        """Copy the results to the remote storage, archiving any others that are there."""
+        if self.remote:
+            here = Files(str(self.folder))
+            make_room(self.remote, json.loads((self.folder / PROVENANCE).read_bytes()))
+            for name in (*OWN_FILES, *here.names("pictures"), PROVENANCE):
+                self.remote.write(name, here.read(name))
 
 
 @contextmanager
-def claimed(folder: Path) -> Iterator[None]:
+def locked(folder: Path) -> Iterator[None]:
     """Hold `folder` against other sweeps. The system lets go of it if this process dies."""
-    if not (folder / LOCK).exists() and not (folder / "provenance.json").exists():
-        for name in (*OWN_FILES, "store", "phantoms", "ray.log"):
+    if not (folder / LOCK).exists() and not (folder / PROVENANCE).exists():
+        for name in (*OWN_FILES, "pictures", "store", "phantoms", "ray.log"):
             if (folder / name).exists():
                 raise InputError(f"{folder} is not a results folder, and its {name} would be overwritten")
     try:
@@ -40,13 +109,20 @@ def claimed(folder: Path) -> Iterator[None]:
         yield
 
 
-def archive(folder: Path, name: str) -> None:
-    """Move the current tables and report to `archive/<name>`. The provenance goes last, so this can resume."""
-    target = folder / "archive" / name
-    target.mkdir(parents=True, exist_ok=True)
-    for file in (*OWN_FILES, "provenance.json"):
-        if (folder / file).exists():
-            (folder / file).rename(target / file)
+def make_room(files: Files, provenance: Facts) -> Facts | None:
+    """Move other results to `archive/`. If the same ones are there, return their provenance instead."""
+    if files.size(PROVENANCE) is None:
+        return None
+    try:
+        earlier = dict(json.loads(files.read(PROVENANCE).to_pybytes()))
+    except ValueError:  # cut short
+        earlier = provenance | {"fingerprint": "damaged"}
+    if earlier["fingerprint"] == provenance["fingerprint"]:
+        return earlier
+    archive = f"archive/{earlier['created'].replace(':', '')}-{earlier['fingerprint'][:8]}"
+    for name in (*OWN_FILES, *files.names("pictures"), PROVENANCE):  # the provenance last, so that this can resume
+        files.move(name, f"{archive}/{name}")
+    return None
 
 
 def replace(file: Path, content: bytes) -> None:

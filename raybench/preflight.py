@@ -1,13 +1,13 @@
-"""The last checks before any training, and the fitting of the work to this machine."""
+"""The last checks before any training, and the fitting of the work to the hardware."""
 
 from __future__ import annotations
 
-import psutil
+from collections.abc import Callable
 
 from raybench.data.prepare import Dataset
 from raybench.engine.messages import Setup
 from raybench.errors import InputError
-from raybench.machine import cores
+from raybench.machine import Hardware, environment
 from raybench.sources.source import Generator
 from raybench.store import Store
 from raybench.study.schema import Study
@@ -18,32 +18,41 @@ USABLE = 0.85
 MOST_TRIALS_PER_GPU = 8
 
 
-def preflight(study: Study, dataset: Dataset, store: Store) -> Setup:
-    """Fetch and try every network, then work out how many trials fit at once."""
+def preflight(study: Study, dataset: Dataset, store: Store, survey: Callable[[], Hardware]) -> Setup:
+    """Make sure that the study can run on the hardware that `survey` finds, and say how many trials fit at once."""
+    hardware, train = survey(), dataset.train
+    sources = {name: study.sources[name].points[0] for name in study.used_sources}
+    generators = {name: source for name, source in sources.items() if isinstance(source, Generator)}
+    for name, generator in generators.items():
+        if (generator.workers or 1) > hardware.devices:
+            devices = f"{hardware.devices} {'GPUs' if hardware.on_gpu else 'cores'}"
+            raise InputError(f"sources.{name}.workers is {generator.workers}, but there can be at most {devices}")
+    added = max(scenario.added(train.counts) for scenario in study.scenarios.values())
+    pixels = (sum(train.counts) + added) * train.size**2 * train.channels
+    trial = PROCESS + pixels + _try_networks(study, dataset, with_features=bool(generators))
+    store.keep_record("environment", environment())
+    return Setup(store, hardware, trials_per_node(hardware, trial, study.gpu.share), study.gpu)
+
+
+def trials_per_node(hardware: Hardware, trial: int, share: bool) -> int:
+    """How many trials that each need `trial` bytes run at once on a node."""
+    if hardware.gpu_memory is None:
+        return max(1, min(hardware.per_node, int(USABLE * hardware.memory / trial)))
+    processes = min(hardware.cores, int(USABLE * hardware.memory / (2 * PROCESS)))
+    each = min(processes // hardware.per_node, int(USABLE * hardware.gpu_memory / trial), MOST_TRIALS_PER_GPU)
+    return hardware.per_node * (max(1, each) if share else 1)
+
+
+def _try_networks(study: Study, dataset: Dataset, with_features: bool) -> int:
+    """Fetch and run every network. Returns the bytes that the largest classifier needs in training."""
     import torch
 
     from raybench.classify.footprint import footprint
     from raybench.quality import features
 
-    train, gpus = dataset.train, torch.cuda.device_count()
+    size, classes = dataset.train.size, len(dataset.classes)
     with torch.random.fork_rng(devices=[]):  # the caller's random numbers are not ours to use up
-        network = max(
-            footprint(model.backbone, model.training(study.train), train.size, len(train.counts))
-            for model in study.models
-        )
-        sources = {name: study.sources[name].points[0] for name in study.used_sources}
-        generators = {name: source for name, source in sources.items() if isinstance(source, Generator)}
-        if generators:
+        needs = [footprint(model.backbone, model.training(study.train), size, classes) for model in study.models]
+        if with_features:
             features.check(study.quality.features)
-    for name, generator in generators.items():
-        if (generator.workers or 1) > (gpus or cores()):
-            devices = f"{gpus} GPUs" if gpus else f"{cores()} cores"
-            raise InputError(f"sources.{name}.workers is {generator.workers}, but this machine has {devices}")
-
-    added = max(scenario.added(train.counts) for scenario in study.scenarios.values())
-    trial = PROCESS + network + (sum(train.counts) + added) * train.size**2 * train.channels
-    at_once = min(cores(), int(USABLE * psutil.virtual_memory().available / (2 * PROCESS if gpus else trial)))
-    if gpus:
-        memory = min(torch.cuda.get_device_properties(n).total_memory for n in range(gpus))
-        at_once = min(at_once // gpus, int(USABLE * memory / trial), MOST_TRIALS_PER_GPU if study.gpu.share else 1)
-    return Setup(store, cores(), gpus, max(1, at_once), study.gpu)
+    return max(needs)

@@ -4,19 +4,21 @@ from __future__ import annotations
 
 import time
 from collections import defaultdict
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from dataclasses import dataclass
 from datetime import timedelta
+from statistics import fmean
 from typing import Self
 
 from rich.console import Console, Group, RenderableType
 from rich.live import Live
 from rich.progress_bar import ProgressBar
+from rich.prompt import Confirm
 from rich.table import Table
 from rich.text import Text
 
 from raybench.engine.messages import Setup
-from raybench.store import Store
+from raybench.store import SCRATCH, Facts, Store
 from raybench.unit import Timer
 
 
@@ -42,11 +44,16 @@ class Progress:
         self.store, self.console = store, console
         self.tasks: list[Task] = []
         self._setup: Setup | None = None
+        self._mirrored: Facts | None = None
+        self._said: list[str] = []
         self._start = time.monotonic()
         self._lines = Timer(30)
-        self._live = Live(console=console, get_renderable=self._render, refresh_per_second=1, transient=True)
+        self._live = Live(
+            console=console, get_renderable=lambda: drawn(self.snapshot()), refresh_per_second=1, transient=True
+        )
 
     def say(self, line: str) -> None:
+        self._said.append(line)
         self.console.print(Text(line), soft_wrap=True)
 
     def runs_on(self, setup: Setup) -> Setup:
@@ -67,14 +74,39 @@ class Progress:
 
         return advance
 
-    def poll(self) -> None:
+    def poll(self, running: Collection[str]) -> None:
         """Read how far running units have come. Where there is no terminal, print a line now and then."""
         for task in list(self.tasks):
-            if task.key and task.done < 1 and (note := self.store.note(task.key)) and task.done < 1:
+            if task.key in running and (note := self.store.record(f"{SCRATCH}/{task.key}")) and task.done < 1:
                 task.done, task.seconds = min(note["done"], 0.999), note["seconds"]
         if not self.console.is_terminal and self._lines.due():
-            stages = [f"{stage} {_count(tasks)}" for stage, tasks in self._stages().items()]
-            self.say(f"{self._times()}: {', '.join(stages)}")
+            shown = self.snapshot()
+            stages = ", ".join(f"{stage} {count}" for stage, _, count in shown["stages"])
+            self.console.print(Text(f"{shown['times']}: {stages}"), soft_wrap=True)
+
+    def snapshot(self) -> Facts:
+        """What is shown, in a form that can be stored."""
+        if self._mirrored:
+            return self._mirrored
+        stages: dict[str, list[Task]] = defaultdict(list)
+        for task in list(self.tasks):
+            stages[task.stage].append(task)
+        bars = [[stage, fmean(task.done for task in tasks), _count(tasks)] for stage, tasks in stages.items()]
+        elapsed, left = timedelta(seconds=round(time.monotonic() - self._start)), self.seconds_left()
+        times = f"{elapsed} elapsed" + (f", about {timedelta(seconds=round(left))} left" if left else "")
+        return {"stages": bars, "times": times, "said": self._said}
+
+    def mirror(self, snapshot: Facts) -> None:
+        """Show another process's progress in place of this one's."""
+        for line in snapshot["said"][len(self._mirrored["said"]) if self._mirrored else 0 :]:
+            self.say(line)
+        self._mirrored = snapshot
+
+    def confirm(self, question: str) -> bool:
+        self._live.stop()
+        answer = Confirm.ask(Text(question), default=False, console=Console(stderr=True))
+        self.__enter__()
+        return answer
 
     def seconds_left(self) -> float | None:
         """None until some of the work has been timed."""
@@ -101,21 +133,12 @@ class Progress:
     def __exit__(self, *_: object) -> None:
         self._live.stop()
 
-    def _stages(self) -> dict[str, list[Task]]:
-        stages: dict[str, list[Task]] = {}
-        for task in list(self.tasks):
-            stages.setdefault(task.stage, []).append(task)
-        return stages
 
-    def _times(self) -> str:
-        elapsed, left = timedelta(seconds=round(time.monotonic() - self._start)), self.seconds_left()
-        return f"{elapsed} elapsed" + (f", about {timedelta(seconds=round(left))} left" if left else "")
-
-    def _render(self) -> RenderableType:
-        bars = Table.grid(padding=(0, 2))
-        for stage, tasks in self._stages().items():
-            bars.add_row(Text(stage), ProgressBar(len(tasks), sum(task.done for task in tasks), 36), _count(tasks))
-        return Group(bars, Text(self._times(), "dim"))
+def drawn(snapshot: Facts) -> RenderableType:
+    bars = Table.grid(padding=(0, 2))
+    for stage, done, count in snapshot["stages"]:
+        bars.add_row(Text(stage), ProgressBar(1, done, width=36), count)
+    return Group(bars, Text(snapshot["times"], "dim"))
 
 
 def _count(tasks: list[Task]) -> str:

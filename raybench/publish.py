@@ -4,52 +4,43 @@ from __future__ import annotations
 
 import io
 import json
-import platform
 from datetime import UTC, datetime
 from importlib.metadata import version
-from pathlib import Path
-from typing import Any
 
 import numpy as np
 import pandas as pd
-import psutil
 from PIL import Image
 
 from raybench.data.pack import Images
 from raybench.data.prepare import Dataset
 from raybench.data.settings import PHANTOMS
+from raybench.files import Files
 from raybench.findings import Findings
-from raybench.machine import cores
-from raybench.output import archive, replace
-from raybench.results import FORMAT, picture_file, read_provenance
+from raybench.machine import environment
+from raybench.output import Output, make_room, replace
+from raybench.results import FORMAT, picture_file
 from raybench.sources.supply import EXAMPLES_PER_CLASS
-from raybench.store import Store, digest
+from raybench.store import Facts, digest
 from raybench.study.files import write_study
 from raybench.study.schema import Study
 from raybench.study.space import Space
 
-LIBRARIES = ("raybench", "torch", "timm", "ray", "albumentations", "numpy", "scipy", "pillow")
 REAL = "real"
 
 
-def publish(findings: Findings, study: Study, dataset: Dataset, store: Store, folder: Path) -> None:
-    """Write the measured tables, the pictures and the study. Other results in `folder` are archived first."""
-    study = _with_workers(study, findings)
+def publish(findings: Findings, study: Study, dataset: Dataset, output: Output) -> None:
+    """Write the measured tables, the pictures and the study. Other results in the folder are archived first."""
+    study, store, folder = _with_workers(study, findings), output.store, output.folder
     tables = findings.tables(study, dataset, store)
-    shown = {REAL: dataset.train.open(store)}
+    shown = {REAL: dataset.train.open(output.local_store)}
     for name, unit in findings.examples.items():
         title = f"{name} (source)" if name == REAL else name
         shown[title] = Images(store.array(unit.key, "pixels"), store.array(unit.key, "labels"))
-    provenance = _provenance(study, dataset, tables)
+    provenance = _provenance(study, dataset, tables, store.record("environment") or environment())
     provenance["picture_rows"] = {
         name: [dataset.classes[label] for label in np.unique(images.labels)] for name, images in shown.items()
     }
-    if (folder / "provenance.json").exists():
-        earlier = read_provenance(folder)
-        if earlier["fingerprint"] == provenance["fingerprint"]:
-            provenance = earlier  # which names the time and the machine that did the work
-        else:
-            archive(folder, f"{earlier['created'].replace(':', '')}-{earlier['fingerprint'][:8]}")
+    provenance = make_room(Files(str(folder)), provenance) or provenance  # the same results keep their date
 
     for name, frame in tables.items():
         replace(folder / f"{name}.parquet", frame.to_parquet(index=False))
@@ -68,7 +59,7 @@ def _with_workers(study: Study, findings: Findings) -> Study:
     return study.model_copy(update={"sources": study.sources | trained})
 
 
-def _provenance(study: Study, dataset: Dataset, tables: dict[str, pd.DataFrame]) -> dict[str, Any]:
+def _provenance(study: Study, dataset: Dataset, tables: dict[str, pd.DataFrame], machine: Facts) -> Facts:
     settings = study.model_dump(mode="json")
     contents = {name: int(pd.util.hash_pandas_object(frame).sum()) for name, frame in tables.items()}
     return {
@@ -78,13 +69,8 @@ def _provenance(study: Study, dataset: Dataset, tables: dict[str, pd.DataFrame])
         "data_fingerprint": digest([dataset.train, dataset.val, dataset.test]),
         "synthetic": study.data.path == PHANTOMS,
         "notes": dataset.notes,
-        "versions": {"python": platform.python_version()} | {name: version(name) for name in LIBRARIES},
-        "hardware": {
-            "system": platform.platform(),
-            "cores": cores(),
-            "memory": f"{psutil.virtual_memory().total / 2**30:.0f} GiB",
-            "devices": ", ".join(sorted(set(tables["runs"].device))),
-        },
+        "versions": {"raybench": version("raybench")} | machine["versions"],
+        "hardware": machine["hardware"] | {"devices": ", ".join(sorted(set(tables["runs"].device)))},
         "study": settings,
     }
 

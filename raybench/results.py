@@ -29,7 +29,7 @@ MEASURED = {
     | {"features": "string", "selected": "bool"},
     "runs": _RUN
     | {"best": "bool", "steps": "int64", "seconds": "float64", "device": "string"}
-    | {"epoch": "int64", "improving": "bool"},
+    | {"host": "string", "epoch": "int64", "improving": "bool"},
     "epochs": _RUN
     | {"epoch": "int64"}
     | dict.fromkeys(["train_loss", "train_accuracy", "val_loss", "val_accuracy", "val_score"], "float64"),

@@ -3,17 +3,31 @@
 from __future__ import annotations
 
 import asyncio
-from collections.abc import Awaitable, Iterable, Mapping
+from collections.abc import Awaitable, Collection, Iterable, Mapping
+from concurrent.futures import Future
 from dataclasses import dataclass
-from typing import Any, TypeVar
+from typing import Any, Protocol, Self, TypeVar
 
-from raybench.engine.client import Engine
+from raybench.engine.messages import Outcome
 from raybench.progress import Progress, Task
 from raybench.store import Facts, Store
 from raybench.unit import Unit
 
 K = TypeVar("K")
 T = TypeVar("T")
+
+
+class Executor(Protocol):
+    @property
+    def running(self) -> Collection[str]:
+        """The keys of the units that have started and not ended."""
+
+    def submit(self, unit: Unit) -> Future[Outcome]: ...
+
+    def __enter__(self) -> Self: ...
+
+    def __exit__(self, kind: type[BaseException] | None, /, *_: object) -> None:
+        """Stop working, and fail whatever still waits."""
 
 
 class UnitError(Exception):
@@ -27,7 +41,7 @@ class UnitError(Exception):
 @dataclass(frozen=True)
 class Runner:
     store: Store
-    engine: Engine
+    engine: Executor
     progress: Progress
 
     async def result(self, unit: Unit, task: Task) -> Facts:
@@ -44,7 +58,7 @@ class Runner:
     async def stored(self, key: str, maker: asyncio.Future[Any]) -> None:
         """Wait for an entry that `maker` stores along its way."""
         while not self.store.has(key) and not maker.done():
-            await asyncio.wait([maker], timeout=0.5)
+            await asyncio.wait([maker], timeout=1)
         if not self.store.has(key):
             await maker
 

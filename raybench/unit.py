@@ -8,7 +8,7 @@ from dataclasses import dataclass, field, fields
 from functools import cached_property
 from typing import TYPE_CHECKING, ClassVar
 
-from raybench.store import Facts, Store, make_key
+from raybench.store import SCRATCH, Facts, Store, make_key
 
 if TYPE_CHECKING:
     from raybench.device import Device
@@ -76,7 +76,7 @@ class Worker:
     rank: int = 0
     size: int = 1
     checkpoints: Timer = field(default_factory=lambda: Timer(60))
-    _notes: Timer = field(default_factory=lambda: Timer(1))
+    _notes: Timer = field(default_factory=lambda: Timer(3))
     _first: tuple[float, float] | None = None
 
     def report(self, unit: Unit, done: float) -> None:
@@ -84,4 +84,4 @@ class Worker:
         self._first = self._first or (done, time.monotonic())
         if self.rank == 0 and done > self._first[0] and self._notes.due():
             seconds = (time.monotonic() - self._first[1]) / (done - self._first[0])
-            self.store.leave_note(unit.key, {"done": done, "seconds": seconds})
+            self.store.keep_record(f"{SCRATCH}/{unit.key}", {"done": done, "seconds": seconds})

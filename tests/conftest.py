@@ -1,4 +1,6 @@
+import contextlib
 import json
+import os
 import shutil
 import subprocess
 import sys
@@ -8,6 +10,7 @@ from types import SimpleNamespace
 
 import pytest
 import torch
+from s3 import CREDENTIALS, s3_server
 from studies import COMMAND, HERE, write_study
 
 from raybench.device import Device
@@ -15,7 +18,15 @@ from raybench.engine.messages import Outcome
 from raybench.store import Store
 from raybench.unit import Worker
 
+os.environ.pop("RAY_ADDRESS", None)  # tests never run on someone's cluster
 torch.set_num_threads(1)  # as in a trial, so that results here equal those on Ray to the bit
+
+
+@pytest.fixture(scope="session", autouse=True)
+def away_from_the_checkout(tmp_path_factory):
+    """The checkout has a cluster.yaml, and its cluster may be up."""
+    with contextlib.chdir(tmp_path_factory.mktemp("cwd")):
+        yield
 
 
 @pytest.fixture
@@ -45,11 +56,24 @@ def copy(swept, tmp_path):
 
 
 @pytest.fixture
+def s3(monkeypatch, tmp_path):
+    """An S3 server. Local copies of what a sweep puts there go to the test's own folder."""
+    for name, value in (CREDENTIALS | {"TMPDIR": str(tmp_path)}).items():
+        monkeypatch.setenv(name, value)
+    monkeypatch.setattr("tempfile.tempdir", str(tmp_path))
+    monkeypatch.chdir(tmp_path)
+    with s3_server() as server:
+        yield server
+
+
+@pytest.fixture
 def inline(monkeypatch):
     """Run units in this process, for tests of what runs rather than where. Gives the list of the units that ran."""
     ran = []
 
     class Inline:
+        running, failures = (), None
+
         def __init__(self, plan, log):
             self.plan, self.setup, self.futures = plan, None, {}
 

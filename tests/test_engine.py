@@ -11,6 +11,8 @@ from raybench.engine.backlog import ATTEMPTS, Backlog
 from raybench.engine.client import Engine
 from raybench.engine.messages import Outcome, Setup
 from raybench.errors import DivergedError
+from raybench.machine import Hardware
+from raybench.preflight import trials_per_node
 from raybench.settings import Gpu
 from raybench.sources.generating import GeneratorTraining
 from raybench.sources.stylegan import StyleGAN
@@ -24,8 +26,8 @@ class Errand(Unit):
     name: str
 
     def run(self, worker):
-        attempt = (worker.store.note(self.key) or {"attempt": 0})["attempt"] + 1
-        worker.store.leave_note(self.key, {"attempt": attempt})
+        attempt = (worker.store.record(self.key) or {"attempt": 0})["attempt"] + 1
+        worker.store.keep_record(self.key, {"attempt": attempt})
         if self.name == "dies once" and attempt == 1:
             os._exit(1)
         if self.name in ("fails", "diverges"):
@@ -49,7 +51,7 @@ class EveryRank(GeneratorTraining):
 def ray(tmp_path_factory):
     folder = tmp_path_factory.mktemp("engine")
     store = Store(str(folder / "store"))
-    with Engine(lambda: Setup(store, 2, 0, 2, Gpu()), folder / "ray.log") as engine:
+    with Engine(lambda: Setup(store, Hardware(2, 2, None, 2, 2**34), 2, Gpu()), folder / "ray.log") as engine:
         yield engine, store
 
 
@@ -66,7 +68,7 @@ def test_trials_reuse_their_processes(ray):
 def test_what_is_tried_again(ray, name, attempts, error):
     engine, store = ray
     assert engine.submit(Errand(name)).result(120).error == error
-    assert store.note(Errand(name).key) == {"attempt": attempts}
+    assert store.record(Errand(name).key) == {"attempt": attempts}
 
 
 def test_two_train_workers_hold_identical_weights(ray):
@@ -83,7 +85,7 @@ def test_two_train_workers_hold_identical_weights(ray):
 
 def test_running_out_of_gpu_memory_is_retried_with_fewer_trials():
     replies = []
-    backlog = Backlog(Setup(Store("unused"), 16, 1, 4, Gpu()), replies.append)
+    backlog = Backlog(Setup(Store("unused"), Hardware(1, 1, 2**33, 16, 2**36), 4, Gpu()), replies.append)
     for n in range(6):
         backlog.add(Errand(str(n)))
 
@@ -94,7 +96,16 @@ def test_running_out_of_gpu_memory_is_retried_with_fewer_trials():
         return len(units)
 
     assert [round_of_failures() for _ in range(3)] == [4, 2, 1]
-    assert replies == []
+    assert not any(isinstance(reply, Outcome) for reply in replies)
     while round_of_failures():
         pass
-    assert [reply.error for reply in replies] == ["CUDA out of memory"] * 6
+    assert [reply.error for reply in replies if isinstance(reply, Outcome)] == ["CUDA out of memory"] * 6
+
+
+@pytest.mark.parametrize(
+    ("gpus", "gpu_gib", "free_gib", "share", "trials"),
+    [(1, 8, 16, True, 3), (2, 80, 128, True, 16), (2, 80, 128, False, 2), (1, 2, 16, True, 1), (0, None, 8, False, 3)],
+)
+def test_as_many_trials_run_at_once_as_memory_holds(gpus, gpu_gib, free_gib, share, trials):
+    hardware = Hardware(gpus or 16, gpus or 16, gpu_gib and gpu_gib * 2**30, 16, free_gib * 2**30)
+    assert trials_per_node(hardware, 2 * 2**30, share) == trials

@@ -1,12 +1,10 @@
-from types import SimpleNamespace
-
 import numpy as np
 import pytest
 import torch
-from pytorch_fid import fid_score, inception
-from scipy import linalg
+from pytorch_fid import inception
 from sklearn.metrics.pairwise import polynomial_kernel
 
+from benchmarks.frechet import reference
 from raybench.quality.distances import frechet, kernel
 from raybench.quality.features import FeatureNetwork
 from raybench.quality.settings import Features
@@ -17,30 +15,19 @@ def features(count, width, seed):
     return np.maximum(0, rng.normal(size=(count, width)) @ rng.normal(size=(width, width)) / width**0.5 + seed / 5)
 
 
-@pytest.fixture
-def theirs(monkeypatch):
-    """pytorch-fid's distance. It passes `sqrtm` an argument that SciPy has dropped."""
-
-    def sqrtm(matrix, disp=True):
-        return linalg.sqrtm(matrix) if disp else (linalg.sqrtm(matrix), None)
-
-    monkeypatch.setattr(fid_score, "linalg", SimpleNamespace(sqrtm=sqrtm))
-    return lambda a, b: fid_score.calculate_frechet_distance(a.mean(0), np.cov(a.T), b.mean(0), np.cov(b.T))
-
-
 @pytest.mark.filterwarnings("ignore::scipy.linalg.LinAlgWarning")
 @pytest.mark.parametrize(("first", "second", "tolerance"), [(500, 300, 1e-10), (40, 300, 1e-6), (50, 30, 1e-6)])
-def test_frechet_distance_equals_pytorch_fids(theirs, first, second, tolerance):
+def test_frechet_distance_equals_pytorch_fids(first, second, tolerance):
     """With fewer images than features, the reference itself is only good to the root of the rounding error."""
     a, b = features(first, 64, 1), features(second, 64, 2)
-    assert frechet(a, b) == pytest.approx(theirs(a, b), rel=tolerance)
+    assert frechet(a, b) == pytest.approx(reference(a, b), rel=tolerance)
     assert frechet(b, a) == pytest.approx(frechet(a, b))
     assert frechet(a, a) == pytest.approx(0, abs=1e-8)
 
 
-def test_dead_features_and_collapsed_sets(theirs):
+def test_dead_features_and_collapsed_sets():
     a, b = features(200, 16, 1), features(200, 16, 2)
-    assert frechet(*(np.pad(x, [(0, 0), (3, 0)]) for x in (a, b))) == pytest.approx(theirs(a, b), rel=1e-10)
+    assert frechet(*(np.pad(x, [(0, 0), (3, 0)]) for x in (a, b))) == pytest.approx(reference(a, b), rel=1e-10)
     assert frechet(a, np.zeros_like(b)) == pytest.approx(np.sum(a.mean(0) ** 2) + np.trace(np.cov(a.T)))
 
 

@@ -42,6 +42,7 @@ def refused(study, tmp_path, capsys):
         ("sources.classical.zom=3", ["sources.classical", "did you mean 'zoom'"]),
         ("sources.classical.zoom={grid: [1, 500]}", ["sources.classical.zoom", "500"]),
         ("sources.copies.kind=duplicates", ["did you mean 'duplicate'"]),
+        ("sources.stylegan.width=4", ["sources.stylegan", "leaves no feature map"]),
         ("sources.stylegan.classes=[haze]", ["leaves out 'fluid'"]),
         ("sources.stylegan={kind: stylegan2-ada, batch_size: 4000, workers: 1000}", ["workers is 1000"]),
         ("scenarios.gan.add={stylgan: balance}", ["did you mean 'stylegan'"]),

@@ -14,8 +14,10 @@ def test_arrays_come_back_as_read_only_maps(tmp_path):
 
 def test_an_entry_that_fails_midway_does_not_count(tmp_path):
     store = Store(str(tmp_path))
-    with pytest.raises(ValueError, match="pickle"):
-        store.write("a/b", {}, {"good": np.zeros(3), "bad": np.array([object()])})
+    (tmp_path / "a" / "b" / "second.npy" / "in the way").mkdir(parents=True)
+    with pytest.raises(OSError, match="second"):
+        store.write("a/b", {}, {"first": np.zeros(3), "second": np.zeros(3)})
+    assert not list(tmp_path.glob("scratch/drafts/*"))
     assert not store.has("a/b")
 
 

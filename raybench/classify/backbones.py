@@ -13,7 +13,7 @@ from torch import Tensor, nn
 
 from raybench.classify import tiny  # noqa: F401 (importing it registers the demo's network)
 from raybench.classify.settings import Backbone
-from raybench.errors import InputError, suggest
+from raybench.errors import InputError, first_line, suggest
 
 
 def create(backbone: Backbone, size: int | None, **options: Any) -> Any:
@@ -28,7 +28,7 @@ def create(backbone: Backbone, size: int | None, **options: Any) -> Any:
         overlay = {"file": file, "custom_load": False}
         return timm.create_model(backbone.name, pretrained=True, pretrained_cfg_overlay=overlay, **options)
     except Exception as error:  # each format and mismatch has an error of its own
-        raise InputError(f"{file} does not hold weights for {backbone.name} ({_first_line(error)})") from None
+        raise InputError(f"{file} does not hold weights for {backbone.name} ({first_line(error)})") from None
 
 
 def _published(name: str) -> Any:
@@ -54,10 +54,6 @@ def _download(name: str, published: Any) -> str:
             f"the weights of '{name}' are not cached and cannot be downloaded from "
             f"huggingface.co/{published.hf_hub_id} ({type(error).__name__}); {advice}"
         ) from None
-
-
-def _first_line(error: Exception) -> str:
-    return str(error).partition("\n")[0][:200]
 
 
 class Normalise(nn.Module):

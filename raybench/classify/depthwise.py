@@ -19,8 +19,9 @@ STRIP = 3
 def speed_up_depthwise(network: nn.Module) -> None:
     """Change how the gradients of `network` are computed, but not their values or its weights' names."""
     for layer in network.modules():
-        depthwise = type(layer) is nn.Conv2d and layer.groups == layer.in_channels == layer.out_channels > 1
-        if depthwise and layer.dilation == (1, 1) and layer.padding_mode == "zeros" and type(layer.padding) is tuple:
+        if type(layer) is not nn.Conv2d or isinstance(layer.padding, str) or layer.padding_mode != "zeros":
+            continue
+        if layer.groups == layer.in_channels == layer.out_channels > 1 and layer.dilation == (1, 1):
             layer.__class__ = _Depthwise
 
 

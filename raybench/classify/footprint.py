@@ -7,7 +7,7 @@ from torch import Tensor
 
 from raybench.classify.network import Classifier
 from raybench.classify.settings import Backbone, Train
-from raybench.errors import InputError
+from raybench.errors import InputError, first_line
 
 TRIAL_BATCH = 2
 
@@ -33,7 +33,7 @@ def footprint(backbone: Backbone, train: Train, size: int, classes: int) -> int:
 
 
 def too_small(backbone: Backbone, key: str, size: int, error: Exception) -> InputError:
-    cause = str(error).partition("\n")[0]
+    cause = first_line(error)
     return InputError(
         f"images of {size} px are too small for {backbone.name}, or do not suit it; raise {key} ({cause})"
     )

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import platform
 import time
 from dataclasses import dataclass, field
 from functools import partial
@@ -81,7 +82,7 @@ class Run(Unit):
         start = time.perf_counter()
         training = Training(self.course, self.epochs, worker, keep_best=True)
         facts = training.finish(partial(worker.report, self))
-        facts |= {"seconds": time.perf_counter() - start, "device": worker.device.name}
+        facts |= {"seconds": time.perf_counter() - start, "device": worker.device.name, "host": platform.node()}
         arrays = {"probabilities": training.best_probabilities.numpy()}
         worker.store.write(self.key, facts, arrays, training.best_weights)
         worker.store.drop_checkpoint(self.course.key)

@@ -7,7 +7,7 @@ from hashlib import sha256
 
 import numpy as np
 
-from raybench.store import Store, make_key
+from raybench.store import Facts, Store, make_key
 
 
 @dataclass(frozen=True)
@@ -40,5 +40,9 @@ class Pack:
         counts = np.bincount(images.labels, minlength=classes).tolist()
         return Pack(key, tuple(counts), *images.pixels.shape[2:])
 
+    @staticmethod
+    def restored(facts: Facts) -> Pack:
+        return Pack(facts["key"], tuple(facts["counts"]), facts["size"], facts["channels"])
+
     def open(self, store: Store) -> Images:
-        return Images(store.array(self.key, "pixels"), store.array(self.key, "labels"))
+        return Images(*(store.array(self.key, name, cached=True) for name in ("pixels", "labels")))

@@ -39,6 +39,10 @@ class Dataset:
     notes: list[str]
     """What a reader of the results should know about the data."""
 
+    @property
+    def packs(self) -> dict[str, Pack]:
+        return {"train": self.train, "val": self.val, "test": self.test}
+
 
 @dataclass(frozen=True)
 class _Decoded:
@@ -60,7 +64,7 @@ def prepare(listing: Listing, data: Data, store: Store, progress: Progress) -> D
     if facts is None or not all(store.has(pack["key"]) for pack in facts["packs"].values()):
         facts = _read(listing, data, store, progress.counter("Read images", len(listing.files)))
         store.write(key, facts)
-    packs = {split: Pack(**pack | {"counts": tuple(pack["counts"])}) for split, pack in facts["packs"].items()}
+    packs = {split: Pack.restored(pack) for split, pack in facts["packs"].items()}
     skipped = f"{len(listing.skipped)} files are not images in a class folder: {some(listing.skipped, 3)}."
     notes = facts["notes"] + [skipped] * bool(listing.skipped)
     return Dataset(pd.DataFrame(facts["samples"]), tuple(facts["classes"]), notes=notes, **packs)

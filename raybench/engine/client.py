@@ -15,43 +15,23 @@ from contextlib import suppress
 from pathlib import Path
 from typing import IO, Self
 
-from raybench.engine.messages import Outcome, Setup, received, send
+from raybench.engine.environment import FAST, PRIVATE, QUIET
+from raybench.engine.messages import DISK_FULL, Outcome, Setup, Started, received, send
 from raybench.errors import EngineError
 from raybench.unit import Unit
 
-ENVIRONMENT = {
-    # Listen on loopback only, and contact nothing.
-    "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",
-    "RAY_AUTH_MODE": "token",
-    "RAY_USAGE_STATS_ENABLED": "0",
-    "RAY_ENABLE_UV_RUN_RUNTIME_ENV": "0",
-    "RAY_TRAIN_ENABLE_PREEMPTION_WATCHER": "0",
-    "GLOO_SOCKET_IFNAME": "lo0" if sys.platform == "darwin" else "lo",
-    "NCCL_SOCKET_IFNAME": "lo",
-    "HF_HUB_OFFLINE": "1",
-    # The store is the only record, and the sweep owns the signals and the terminal.
-    "RAY_AIR_NEW_OUTPUT": "0",
-    "TUNE_DISABLE_AUTO_CALLBACK_LOGGERS": "1",
-    "TUNE_DISABLE_SIGINT_HANDLER": "1",
-    "TUNE_GLOBAL_CHECKPOINT_S": "1000000000",
-    "RAY_TRAIN_METRICS_ENABLED": "0",
-    "RAY_TRAIN_HEALTH_CHECK_INTERVAL_S": "0.5",
-    "RAY_TRAIN_WORKER_GROUP_START_TIMEOUT_S": "86400",  # a generator may wait for a long trial's GPU
-    # One thread per trial is the fastest use of a CPU, and gives the same result on any number of cores.
-    "OMP_NUM_THREADS": "1",
-    # glibc would hand each activation back to the kernel, and fault it in again at the next step.
-    "MALLOC_MMAP_THRESHOLD_": str(2**30),
-    "MALLOC_TRIM_THRESHOLD_": str(2**32),
-    "MALLOC_ARENA_MAX": "1",  # other arenas, such as that of Train's thread, ignore those thresholds
-    "GLIBC_TUNABLES": "glibc.malloc.hugetlb=1:glibc.malloc.tcache_count=0:glibc.malloc.mxfast=0",
-}
-
 
 class Engine:
-    """Runs units on a private Ray. Nothing starts until the first unit is submitted; then `plan` is called."""
+    """Runs units on Ray. Nothing starts until the first unit is submitted; then `plan` is called.
 
-    def __init__(self, plan: Callable[[], Setup], log: Path) -> None:
+    It starts a private Ray, unless `autoscaling` says whether the cluster that this process is on can grow.
+    """
+
+    def __init__(self, plan: Callable[[], Setup], log: Path, autoscaling: bool | None = None) -> None:
+        self.running: frozenset[str] = frozenset()
+        self.failures: dict[str, str] = {}
         self._plan, self._log = plan, log
+        self._mode = "local" if autoscaling is None else "autoscaling" if autoscaling else "fixed"
         self._futures: dict[str, Future[Outcome]] = {}
         self._process: subprocess.Popen[bytes] | None = None
         self._stopped: BaseException | None = None
@@ -88,17 +68,17 @@ class Engine:
                 return
             # Not in TMPDIR, which may be too deep for the paths of Ray's sockets.
             self._folder = tempfile.mkdtemp(prefix="raybench-", dir=os.environ.get("RAY_TMPDIR", "/tmp"))
-            private = {
-                "RAY_AUTH_TOKEN": secrets.token_hex(32),
-                "PYTHONPATH": os.pathsep.join(filter(None, sys.path)),
-            }
+            environment = os.environ | QUIET | FAST | {"PYTHONPATH": os.pathsep.join(filter(None, sys.path))}
+            if self._mode == "local":
+                environment |= PRIVATE | {"RAY_AUTH_TOKEN": secrets.token_hex(32)}
+                environment.pop("RAY_ADDRESS", None)
             self._process = subprocess.Popen(
-                [sys.executable, "-m", "raybench.engine.server", self._folder],
+                [sys.executable, "-m", "raybench.engine.server", self._folder, self._mode],
                 stdin=subprocess.PIPE,
                 stdout=subprocess.PIPE,
                 stderr=log,
                 cwd=self._folder,
-                env=os.environ | ENVIRONMENT | private,
+                env=environment,
                 start_new_session=True,  # Ctrl-C reaches the sweep alone
             )
         threading.Thread(target=self._listen, args=[self._process.stdout], daemon=True).start()
@@ -115,11 +95,22 @@ class Engine:
 
     def _listen(self, pipe: IO[bytes]) -> None:
         with pipe:
-            for outcome in received(pipe):
-                with self._lock:
-                    if not self._stopped:
-                        self._futures[outcome.key].set_result(outcome)
+            for message in received(pipe):
+                if isinstance(message, Started):
+                    self.running |= {message.key}
+                else:
+                    self._finish(message)
         self._stop(EngineError(f"Ray stopped unexpectedly; see {self._log}. The same command resumes."))
+
+    def _finish(self, outcome: Outcome) -> None:
+        if outcome.kind == DISK_FULL:  # which the other units would only run into as well
+            self._stop(EngineError(f"the disk is full ({outcome.error}). Make room; the same command resumes."))
+        with self._lock:
+            self.running -= {outcome.key}
+            if outcome.error:
+                self.failures[outcome.key] = outcome.error
+            if not self._stopped:
+                self._futures[outcome.key].set_result(outcome)
 
     def _stop(self, reason: BaseException) -> None:
         with self._lock:

@@ -1,41 +1,54 @@
-"""What a sweep and its engine say to each other: first a `Setup`, then units, each answered by an `Outcome`."""
+"""What a sweep and its engine say to each other: first a `Setup`, then units, which are `Started` and end."""
 
 from __future__ import annotations
 
+import errno
 import pickle
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import IO, Any
 
+from raybench.errors import first_line
+from raybench.machine import Hardware
 from raybench.settings import Gpu
 from raybench.store import Store
+
+DISK_FULL = "DiskFull"
 
 
 @dataclass(frozen=True)
 class Setup:
     store: Store
-    cores: int
-    gpus: int
-    trials_per_device: int
-    """How many trials share each GPU, or else the CPU."""
+    hardware: Hardware
+    trials_per_node: int
     gpu: Gpu
 
     @property
+    def trials_per_device(self) -> float:
+        """Above 1 where trials share a GPU, and below 1 where memory is too short for one on every core."""
+        return self.trials_per_node / self.hardware.per_node
+
+    @property
     def generator_threads(self) -> int:
-        """On a CPU, generators take half the cores, and leave the rest to the work that does not need them."""
-        return 1 if self.gpus else max(1, self.cores // 2)
+        """On a CPU, a generator takes half of a node, and leaves the rest to the work that does not need it."""
+        return 1 if self.hardware.on_gpu else max(1, self.hardware.per_node // 2)
 
     def duration(self, trials: float, generators: float) -> float:
-        """The seconds that this machine needs for so many seconds of trials and of generator training."""
-        if self.gpus:
-            return trials / (self.gpus * self.trials_per_device) + generators
-        shared = (trials + generators * self.generator_threads) / self.cores
-        return max(generators, trials / self.trials_per_device, shared)
+        """The seconds that so many seconds of trials and of generator training take together."""
+        devices = self.hardware.devices
+        taken = self.hardware.per_node if self.hardware.on_gpu else self.generator_threads
+        shared = trials / max(1, self.trials_per_device) + generators * taken
+        return max(generators, trials / self.trials_per_device / devices, shared / devices)
 
     def __str__(self) -> str:
-        if self.gpus:
-            return f"{self.gpus} GPU{'s' * (self.gpus > 1)} (trials at a time on each: {self.trials_per_device})"
-        return f"the CPU (trials at a time: {self.trials_per_device})"
+        devices, kind = self.hardware.devices, "GPU" if self.hardware.on_gpu else "core"
+        trials = max(1, int(devices * self.trials_per_device))
+        return f"{devices} {kind}{'s' * (devices > 1)}, {trials} trial{'s' * (trials > 1)} at a time"
+
+
+@dataclass(frozen=True)
+class Started:
+    key: str
 
 
 @dataclass(frozen=True)
@@ -44,12 +57,12 @@ class Outcome:
     seconds: float = 0
     error: str | None = None
     kind: str | None = None
-    """The class of the exception behind `error`."""
+    """The class of the exception behind `error`, or `DISK_FULL`."""
 
     @staticmethod
     def of(key: str, error: BaseException) -> Outcome:
-        summary = str(error).strip().partition("\n")[0]
-        return Outcome(key, error=summary or type(error).__name__, kind=type(error).__name__)
+        full = isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT)
+        return Outcome(key, error=first_line(error), kind=DISK_FULL if full else type(error).__name__)
 
 
 def send(pipe: IO[bytes], message: object) -> None:

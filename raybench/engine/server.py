@@ -1,12 +1,12 @@
-"""The engine's process: it starts a private Ray, runs the units that arrive, and ends when its input does."""
+"""The engine's process: it starts or joins a Ray, runs the units that arrive, and ends when its input does."""
 
 from __future__ import annotations
 
-import logging
 import os
 import shutil
 import sys
 import threading
+import time
 import traceback
 from collections.abc import Callable
 from contextlib import suppress
@@ -22,7 +22,7 @@ from raybench.engine.messages import Setup, received, send
 from raybench.unit import ParallelUnit
 
 
-def main(folder: Path) -> None:
+def main(folder: Path, mode: str) -> None:
     replies = os.fdopen(os.dup(1), "wb")
     os.dup2(2, 1)  # whatever Ray prints goes to the log
     inbox: SimpleQueue[Any] = SimpleQueue()
@@ -43,17 +43,23 @@ def main(folder: Path) -> None:
         _end(folder)
 
     def serve() -> None:
+        from raybench.engine.local import start_ray
+        from raybench.engine.nodes import attach
         from raybench.engine.train import run_parallel
         from raybench.engine.tune import serve_trials
 
         setup: Setup = inbox.get()
         backlog = Backlog(setup, partial(send, replies))
-        _start_ray(setup, folder)
+        if mode == "local":
+            start_ray(setup.hardware.cores, setup.hardware.devices * setup.hardware.on_gpu, folder)
+        else:
+            attach()
+            spawn(partial(_follow_nodes, backlog, setup, mode == "autoscaling"))
 
         def dispatch() -> None:
             while unit := inbox.get():
                 if isinstance(unit, ParallelUnit):
-                    spawn(partial(run_parallel, unit, backlog, setup, folder))
+                    spawn(partial(run_parallel, unit, backlog, setup, folder, mode == "local"))
                 else:
                     backlog.add(unit)
 
@@ -64,26 +70,15 @@ def main(folder: Path) -> None:
     guarded(serve)
 
 
-def _start_ray(setup: Setup, folder: Path) -> None:
-    import ray
-    from ray._private.node import Node
-    from ray.train.v2._internal.execution.callback import ControllerCallback
-    from ray.train.v2.api import data_parallel_trainer
+def _follow_nodes(backlog: Backlog, setup: Setup, autoscaling: bool) -> NoReturn:
+    """Keep the backlog as wide as the cluster, whose nodes come and go. An autoscaler is asked for all it has."""
+    from raybench.engine.nodes import live_nodes
 
-    # The API server asks cloud metadata addresses where it is, even with usage statistics off. Tune and Train
-    # need neither it nor the autoscaler's monitor.
-    Node.start_api_server = Node.start_monitor = lambda *_, **__: None  # type: ignore[assignment,method-assign]
-    # This watchdog, a process of its own, does nothing but ask the API server.
-    data_parallel_trainer.PlacementGroupCleanerCallback = ControllerCallback  # type: ignore[assignment,attr-defined]
-    ray.init(
-        address="local",
-        num_cpus=setup.cores,
-        num_gpus=setup.gpus,
-        object_store_memory=2**27,  # pixels travel through the store
-        include_dashboard=False,
-        logging_level=logging.WARNING,
-        _temp_dir=str(folder),
-    )
+    kind = "GPU" if setup.hardware.on_gpu else "CPU"
+    while True:
+        live = int(sum(node.get(kind, 0) for node in live_nodes()))
+        backlog.resize(max(live, setup.hardware.devices * autoscaling))
+        time.sleep(2)
 
 
 def _end(folder: Path) -> NoReturn:
@@ -104,4 +99,4 @@ def _alive(process: psutil.Process) -> bool:
 
 
 if __name__ == "__main__":
-    main(Path(sys.argv[1]))
+    main(Path(sys.argv[1]), sys.argv[2])

@@ -10,33 +10,45 @@ from uuid import uuid4
 from ray import train
 from ray.train.v2.api.data_parallel_trainer import DataParallelTrainer
 
-from raybench.engine.backlog import Backlog
+from raybench.engine.backlog import DIED, Backlog
 from raybench.engine.messages import Outcome, Setup
 from raybench.unit import ParallelUnit, Worker
 
 
-def run_parallel(unit: ParallelUnit, backlog: Backlog, setup: Setup, folder: Path) -> None:
-    workers = unit.workers(setup.gpus)
-    threads = max(1, setup.generator_threads // workers)
-    with backlog.reserving(workers * threads):
-        while not backlog.settle(_attempt(unit, workers, threads, setup, folder)):
-            pass  # the next attempt continues from the unit's checkpoint
+def run_parallel(unit: ParallelUnit, backlog: Backlog, setup: Setup, folder: Path, local: bool) -> None:
+    """Each attempt continues from the unit's checkpoint, on the devices that there are by then."""
+    hardware = setup.hardware
+    while True:
+        # Gradients cross a network slowly, so other nodes are used only where each has a single GPU.
+        gpus = min(backlog.devices, hardware.per_node) if hardware.per_node > 1 else backlog.devices
+        workers = unit.workers(gpus if hardware.on_gpu else 0)
+        threads = max(1, setup.generator_threads // workers)
+        with backlog.reserving(unit, workers * threads):
+            if backlog.settle(_attempt(unit, workers, threads, setup, folder, local)):
+                return
 
 
-def _attempt(unit: ParallelUnit, workers: int, threads: int, setup: Setup, folder: Path) -> Outcome:
-    name = uuid4().hex  # Train would resume a name that it knows
-    resources = {"CPU": 0, "GPU": 1} if setup.gpus else {"CPU": threads}
-    trainer = DataParallelTrainer(
-        _work,
-        train_loop_config={"unit": unit, "setup": setup, "threads": threads, "meeting": folder / f"{name}.group"},
-        scaling_config=train.ScalingConfig(num_workers=workers, use_gpu=setup.gpus > 0, resources_per_worker=resources),
-        run_config=train.RunConfig(name=name, storage_path=str(folder)),
-    )
+def _attempt(unit: ParallelUnit, workers: int, threads: int, setup: Setup, folder: Path, local: bool) -> Outcome:
+    name, on_gpu = uuid4().hex, setup.hardware.on_gpu  # Train would resume a name that it knows
+    trainer: Any = DataParallelTrainer
+    meeting = folder / f"{name}.group" if local and workers > 1 else None
+    if workers > 1 and not local:  # locally they meet in a file, as this one listens on every interface
+        from ray.train.torch import TorchTrainer
+
+        trainer = TorchTrainer
+    resources = {"CPU": 0, "GPU": 1} if on_gpu else {"CPU": threads}
     start = time.perf_counter()
     try:
-        trainer.fit()
+        trainer(
+            _work,
+            train_loop_config={"unit": unit, "setup": setup, "threads": threads, "meeting": meeting},
+            scaling_config=train.ScalingConfig(num_workers=workers, use_gpu=on_gpu, resources_per_worker=resources),
+            run_config=train.RunConfig(name=name, storage_path=str(folder)),
+        ).fit()
     except train.TrainingFailedError as error:
-        return Outcome.of(unit.key, next(iter(getattr(error, "worker_failures", {}).values()), error))
+        causes = [Outcome.of(unit.key, cause) for cause in getattr(error, "worker_failures", {}).values()]
+        own = [cause for cause in causes if cause.kind != "WorkerHealthCheckFailedError"]
+        return own[0] if own and own == causes else Outcome(unit.key, error=DIED)
     return Outcome(unit.key, time.perf_counter() - start)
 
 
@@ -46,11 +58,11 @@ def _work(config: dict[str, Any]) -> None:
     from raybench.device import Device
 
     torch.set_num_threads(config["threads"])
-    setup, context = config["setup"], train.get_context()
+    setup, context, meeting = config["setup"], train.get_context(), config["meeting"]
     rank, size = context.get_world_rank(), context.get_world_size()
-    if size > 1:  # they meet in a file: TorchTrainer's TCP store would listen on every interface
-        backend = "nccl" if setup.gpus else "gloo"
-        torch.distributed.init_process_group(backend, config["meeting"].as_uri(), rank=rank, world_size=size)
+    if meeting:
+        backend = "nccl" if setup.hardware.on_gpu else "gloo"
+        torch.distributed.init_process_group(backend, meeting.as_uri(), rank=rank, world_size=size)
     config["unit"].run(Worker(setup.store, Device.pick(setup.gpu), rank, size))
-    if size > 1:
+    if meeting:
         torch.distributed.destroy_process_group()

@@ -22,7 +22,7 @@ def serve_trials(backlog: Backlog, setup: Setup, folder: Path) -> NoReturn:
         # Rounded down to Ray's precision, or the last share might not fit.
         share = math.floor(10_000 / backlog.trials_per_device) / 10_000
         tune.Tuner(
-            tune.with_resources(_Trial, {"GPU": share} if setup.gpus else {"CPU": 1}),
+            tune.with_resources(_Trial, {"GPU": share} if setup.hardware.on_gpu else {"CPU": 1}),
             tune_config=tune.TuneConfig(
                 search_alg=_Feed(backlog, setup),
                 num_samples=-1,

@@ -42,7 +42,7 @@ def read_study(
     try:
         return Study.model_validate(given, context={"home": home})
     except ValidationError as error:
-        raise InputError(f"{file.name}: {_explain(error)}") from None
+        raise InputError(f"{file.name}: {explain(error)}") from None
 
 
 def write_study(study: Study) -> str:
@@ -100,7 +100,7 @@ def _override(given: dict[str, Any], key: str, value: Any) -> None:
     given[last] = value
 
 
-def _explain(error: ValidationError) -> str:
+def explain(error: ValidationError) -> str:
     first = error.errors()[0]
     key = ".".join(map(str, first["loc"]))
     if first["type"] == "missing":

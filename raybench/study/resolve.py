@@ -4,11 +4,13 @@ from __future__ import annotations
 
 import numpy as np
 import psutil
+from pydantic import ValidationError
 
 from raybench.data.prepare import Dataset
 from raybench.errors import InputError, suggest
 from raybench.sources.source import Generator
 from raybench.study.amounts import additions
+from raybench.study.files import explain
 from raybench.study.schema import Scenario, Study
 from raybench.study.space import Space
 
@@ -28,7 +30,11 @@ def resolve(study: Study, dataset: Dataset) -> Study:
     for name in study.used_sources:
         if isinstance(generator := sources[name].points[0], Generator):
             classes = _classes_learnt(name, generator, study, dataset)
-            sources[name] = Space((generator.fitted(study.data.size).model_copy(update={"classes": classes}),))
+            try:
+                fitted = generator.fitted(study.data.size)
+            except ValidationError as error:
+                raise InputError(f"sources.{name}: {explain(error)}") from None
+            sources[name] = Space((fitted.model_copy(update={"classes": classes}),))
     data = study.data.model_copy(update={"colour": dataset.train.channels == 3})
     return study.model_copy(update={"data": data, "sources": sources, "scenarios": scenarios})
 

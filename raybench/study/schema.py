@@ -59,7 +59,7 @@ class Study(Settings):
     data: Data
     sources: dict[str, Annotated[Space, PlainValidator(Space.parse), PlainSerializer(Space.written)]] = Field({})
     scenarios: dict[str, Scenario] = Field(min_length=1)
-    models: tuple[Model, ...] = Field(("efficientnet_b0",), min_length=1)
+    models: tuple[Model, ...] = Field((Model(name="efficientnet_b0"),), min_length=1)
     train: Train = Train()
     seeds: int = Field(5, ge=1, le=1000)
     metric: str = "balanced_accuracy"

@@ -1,0 +1,56 @@
+"""The engine's own cost, with units that only sleep, on a Ray that believes it has 16 GPUs."""
+
+import time
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import psutil
+
+from benchmarks.measure import Row
+from raybench.engine.client import Engine
+from raybench.engine.messages import Setup
+from raybench.machine import Hardware, cores
+from raybench.settings import Gpu
+from raybench.store import Store
+from raybench.unit import Unit, Worker
+
+GPUS = 16
+
+
+@dataclass(frozen=True)
+class Sleep(Unit):
+    stage = "sleep"
+    number: int
+    seconds: float
+
+    def run(self, worker: Worker) -> None:
+        start = time.time()
+        time.sleep(self.seconds)
+        worker.store.write(self.key, {"start": start, "end": time.time()})
+
+
+def scheduling(folder: Path) -> Iterator[Row]:
+    store = Store(str(folder / "store"))
+    setup = Setup(store, Hardware(GPUS, GPUS, 0, cores(), 0), GPUS, Gpu())
+    with Engine(lambda: setup, folder / "ray.log") as engine:
+        # Uneven lengths, as in a study, and enough of them to outlast the start of 16 processes.
+        units = [Sleep(n, length) for n, length in enumerate(np.random.default_rng(0).uniform(5, 15, 14 * GPUS))]
+        waiting = [engine.submit(unit) for unit in units]
+        quick = [engine.submit(Sleep(n, 0)) for n in range(2000)]
+        (server,) = psutil.Process().children()
+        marks = []
+        for future in [*waiting, *quick]:
+            assert future.result().error is None
+            if len(marks) < 5 and future is quick[max(0, 500 * len(marks) - 1)]:
+                marks.append((time.perf_counter(), sum(p.memory_info().rss for p in (server, psutil.Process())) / 1e6))
+
+    starts, ends = np.array([list((unit.result(store) or {}).values()) for unit in units]).T
+    moments = np.linspace(starts.min(), starts.max(), 5000)[:, None]
+    busy = ((starts <= moments) & (moments < ends)).sum(axis=1)
+    yield Row("GPUs busy, from when all 16 have a process until no unit waits", "GPUs", busy[busy.argmax() :].mean())
+    for quarter in (0, 3):
+        (start, _), (end, memory) = marks[quarter : quarter + 2]
+        yield Row(f"Time per unit, units {500 * quarter + 1:,} to {500 * quarter + 500:,}", "ms", (end - start) * 2)
+        yield Row("  the driver's memory by then", "MB", memory)

@@ -1,0 +1,63 @@
+"""Whole studies on the CPU, from the command's start to its exit."""
+
+import sys
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import yaml
+from PIL import Image
+
+import raybench
+from benchmarks.measure import RAYBENCH, Row, command
+from benchmarks.planted import BEST, planted_study
+from raybench.classify.backbones import create
+from raybench.classify.settings import Backbone
+from raybench.data.phantoms import PATIENTS, phantom
+
+GRID = {"geometry": {"grid": [0, 5, 10]}, "zoom": {"grid": [10, 15, 20]}, "brightness": {"grid": [30, 40, 50]}}
+
+
+def trials(folder: Path) -> Iterator[Row]:
+    """The same trials with the same steps."""
+    study = _efficientnet_study(folder, per_class=200, held_out=25, grid={}) | {"train": {"epochs": 4}, "seeds": 3}
+    yield _race("6 trials of EfficientNet-B0, 64 px, 76 steps each", study, folder)
+
+
+def search(folder: Path) -> Iterator[Row]:
+    """The 27-point grid and the trials after it, with halving against the full grid."""
+    study = _efficientnet_study(folder, per_class=32, held_out=8, grid=GRID) | {"train": {"epochs": 9}}
+    yield _race("Grid and 10 trials of EfficientNet-B0, 64 px, 18 steps each", study, folder)
+
+
+def planted(folder: Path) -> Iterator[Row]:
+    """The same with a small network, on images whose best setting is known; then rerunning it, and --help."""
+    yield _race("Grid and 10 trials of tiny_cnn, 32 px, 300 steps each", planted_study(folder / "images"), folder)
+    winner = raybench.load(folder / "out").search.query("selected").iloc[0]
+    yield Row(f"The search finds {BEST}", "score", winner.score, passed=winner[list(BEST)].to_dict() == BEST)
+    yield Row("Rerunning that finished study", "s", _sweep(folder))
+    yield Row("raybench --help", "s", min(command(*RAYBENCH, "--help")[0] for _ in range(5)))
+
+
+def _efficientnet_study(folder: Path, per_class: int, held_out: int, grid: dict[str, Any]) -> dict[str, Any]:
+    create(Backbone(name="efficientnet_b0"), 64)  # so that neither side is timed on the download
+    for label, name in enumerate(PATIENTS):
+        (folder / "images" / name).mkdir(parents=True)
+        for n in range(per_class):
+            pixels = phantom(label, np.random.default_rng([label, n])).pixels
+            Image.fromarray(pixels).save(folder / "images" / name / f"{n}.png")
+    return {
+        "data": {"path": "images", "size": 64, "split": {"val": held_out, "test": held_out}},
+        "sources": {"classical": {"kind": "classical", **grid}},
+        "scenarios": {"none": {}, "classical": {"add": {"classical": "balance 2x"}}},
+    }
+
+
+def _race(work: str, study: dict[str, Any], folder: Path) -> Row:
+    (folder / "study.yaml").write_text(yaml.safe_dump(study, sort_keys=False))
+    return Row(work, "s", _sweep(folder), command(sys.executable, "-m", "benchmarks.baseline", folder / "out")[0])
+
+
+def _sweep(folder: Path) -> float:
+    return command(*RAYBENCH, "sweep", folder / "study.yaml", "--out", folder / "out", "--local")[0]

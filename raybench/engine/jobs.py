@@ -1,0 +1,124 @@
+"""Running a sweep's missing work on a cluster, as a Ray job that outlives this process."""
+
+from __future__ import annotations
+
+import logging
+import os
+import shlex
+import threading
+from collections.abc import Iterator
+from concurrent.futures import Future
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any, Self
+from unittest.mock import patch
+from uuid import uuid4
+
+from raybench.engine.environment import FAST, QUIET
+from raybench.engine.messages import Outcome
+from raybench.errors import EngineError, InputError, first_line
+from raybench.progress import Progress
+from raybench.status import STATUS, ensure_free
+from raybench.store import Facts, Store, digest
+from raybench.unit import Unit
+from raybench.venue import Venue
+
+PACKAGE = Path(__file__).parents[1]
+VERDICT = "raybench job: "
+"""Starts the line of a job's log that says why it stopped."""
+POLL = 2
+
+
+class JobEngine:
+    """An engine that answers a missing unit by having the cluster run the whole study, once."""
+
+    running: frozenset[str] = frozenset()
+
+    def __init__(self, venue: Venue, request: Facts, store: Store, progress: Progress, log: Path) -> None:
+        self._venue, self._request, self._store, self._progress, self._log = venue, request, store, progress, log
+        self._leaving, self._cancelled = threading.Event(), False
+        self._failures: Facts | Exception | None = None
+
+    def submit(self, unit: Unit) -> Future[Outcome]:
+        if self._failures is None:
+            try:
+                self._failures = self._run()
+            except Exception as error:
+                self._failures = error
+        if isinstance(self._failures, Exception):
+            raise self._failures
+        future = Future[Outcome]()
+        future.set_result(Outcome(unit.key, error=self._failures.get(unit.key)))
+        return future
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, kind: type[BaseException] | None, *_: object) -> None:
+        self._cancelled = kind is KeyboardInterrupt  # only Ctrl-C stops the job
+        self._leaving.set()
+
+    def _run(self) -> Facts:
+        with self._client() as client:
+            job = self._attach(client) or self._submit(client)
+            while not (state := client.get_job_info(job)).status.is_terminal():
+                if (status := self._store.record(STATUS)) and status["job"] == job:
+                    self._progress.mirror(status)
+                if self._leaving.wait(POLL):
+                    if self._cancelled:
+                        client.stop_job(job)
+                    raise EngineError("the sweep was stopped")
+            log = client.get_job_logs(job)
+        self._log.write_text(log)
+        if state.status == "SUCCEEDED":
+            return dict((self._store.record(STATUS) or {})["failures"])
+        _, found, cause = log.rpartition(VERDICT)
+        if found and state.driver_exit_code == 2:
+            raise InputError(cause.partition("\n")[0])
+        cause = (cause if found else state.message or "").partition("\n")[0]
+        raise EngineError(f"the job {state.status.lower()}: {cause} See {self._log}. The same command resumes.")
+
+    @contextmanager
+    def _client(self) -> Iterator[Any]:
+        from ray.job_submission import JobSubmissionClient
+
+        logging.getLogger("ray").setLevel(logging.ERROR)
+        with self._venue.connected() as address:
+            try:
+                with patch.dict(os.environ, RAY_API_SERVER_ADDRESS=address):  # which would override the argument
+                    client = JobSubmissionClient(address)
+            except Exception as error:  # of the connection, the token or the address
+                raise EngineError(f"cannot reach {self._venue.title}: {first_line(error)}") from None
+            try:
+                yield client
+            except (OSError, RuntimeError) as error:
+                raise EngineError(
+                    f"lost contact with {self._venue.title} ({first_line(error)}); the same command attaches again"
+                ) from None
+
+    @property
+    def _identity(self) -> dict[str, str]:
+        return {"raybench store": digest(self._store.files.location), "raybench request": digest(self._request)}
+
+    def _attach(self, client: Any) -> str | None:
+        for job in client.list_jobs():
+            mine = {key: (job.metadata or {}).get(key) == value for key, value in self._identity.items()}
+            if mine["raybench store"] and not job.status.is_terminal():
+                if not mine["raybench request"]:
+                    raise InputError(f"another sweep is running in {self._store.files}, as job {job.submission_id}")
+                self._progress.say(f"Attached to job {job.submission_id}, which is still running.")
+                return str(job.submission_id)
+        return None
+
+    def _submit(self, client: Any) -> str:
+        ensure_free(self._store)
+        job = f"raybench-{uuid4().hex[:12]}"
+        self._store.keep_record(f"jobs/{job}", self._request)
+        client.submit_job(
+            entrypoint=shlex.join(["python", "-m", "raybench.engine.job", self._store.files.location, job]),
+            submission_id=job,
+            runtime_env={"py_modules": [str(PACKAGE)], "env_vars": QUIET | FAST, "excludes": ["__pycache__"]},
+            metadata=self._identity,
+        )
+        self._progress.say(f"Submitted job {job}. It goes on if this computer disconnects; Ctrl-C stops it.")
+        return job

@@ -1,0 +1,95 @@
+"""The cluster files, and choosing where a sweep runs. slow/ssh_cluster.py launches a cluster for real."""
+
+import shutil
+import tomllib
+
+import boto3
+import pytest
+import yaml
+from moto import mock_aws
+from packaging.requirements import Requirement
+from ray.autoscaler._private import commands, providers, util
+from ray.autoscaler._private.aws import config as aws
+from s3 import CREDENTIALS
+from studies import HERE
+
+from raybench import InputError
+from raybench.output import Output
+from raybench.venue import choose_venue
+
+ROOT = HERE.parent
+
+
+@pytest.fixture
+def project(tmp_path, monkeypatch):
+    """A folder with the cluster files, on a machine that has launched nothing."""
+    shutil.copy(ROOT / "cluster.yaml", tmp_path)
+    shutil.copytree(ROOT / "clusters", tmp_path / "clusters")
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr("tempfile.tempdir", str(tmp_path))
+    for name, value in (CREDENTIALS | {"HOME": str(tmp_path)}).items():
+        monkeypatch.setenv(name, value)
+    return tmp_path
+
+
+@pytest.mark.parametrize("file", ["cluster.yaml", "clusters/on-premises.yaml"])
+def test_cluster_files_pass_rays_schema_and_are_private(project, file):
+    config = util.prepare_config(yaml.safe_load((project / file).read_text()))
+    util.validate_config(config)
+    assert config["auth_mode"] == "token"
+    assert "--dashboard-host=127.0.0.1" in config["head_start_ray_commands"][-1]
+    assert "latest/ray" not in str(config)  # the launcher's default, a nightly build
+
+
+def test_nodes_install_pinned_versions_of_every_dependency():
+    lines = (ROOT / "clusters" / "requirements.txt").read_text().splitlines()
+    pins = {pin.name: pin for pin in map(Requirement, lines[1:])}
+    for needed in map(Requirement, tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["dependencies"]):
+        (pinned,) = pins[needed.name].specifier
+        assert (pinned.operator, pins[needed.name].extras) == ("==", needed.extras)
+        assert pinned.version in needed.specifier
+
+
+def test_the_aws_cluster_from_set_up_to_taking_it_down(project, monkeypatch):
+    assert choose_venue(False, None, None).title == "this machine"  # nothing is mocked yet, as nothing is contacted
+    with pytest.raises(InputError, match="has not been launched"):
+        choose_venue(False, "cluster.yaml", None)
+
+    with mock_aws():
+        boto3.client("cloudformation", "us-west-2").create_stack(
+            StackName="raybench",
+            TemplateBody=(project / "clusters" / "aws-account.yaml").read_text(),
+            Capabilities=["CAPABILITY_NAMED_IAM"],
+        )
+        monkeypatch.setattr(aws.time, "sleep", lambda _: None)
+        config = commands._bootstrap_config(yaml.safe_load((project / "cluster.yaml").read_text()))  # as `ray up` does
+        provider = providers._get_node_provider(config["provider"], config["cluster_name"])
+        for kind, name in (("head", "head"), ("worker", "gpu")):
+            provider.create_node(config["available_node_types"][name]["node_config"], {"ray-node-type": kind}, 1)
+        head, worker = sorted(boto3.resource("ec2", "us-west-2").instances.all(), key=lambda node: node.instance_type)[
+            ::-1
+        ]
+        assert head.iam_instance_profile["Arn"].endswith("/raybench-head")
+        assert worker.iam_instance_profile["Arn"].endswith("/raybench-worker")
+        assert worker.instance_lifecycle == "spot"
+
+        venue = choose_venue(False, None, None)
+        assert (venue.title, venue.address) == ("cluster 'raybench'", head.public_ip_address)
+        assert [node["GPU"] for node in venue.launched.launchable] == [4, 4]
+        (bucket,) = boto3.client("s3").list_buckets()["Buckets"]
+        assert str(Output.choose(None, "demo", venue.storage).remote) == f"s3://{bucket['Name']}/demo"
+        assert choose_venue(True, None, None).address is None
+
+        provider.terminate_nodes([head.id, worker.id])
+        assert choose_venue(False, None, None).title == "this machine, as cluster 'raybench' is down"
+        with pytest.raises(InputError, match="is down"):
+            choose_venue(False, "cluster.yaml", None)
+
+
+def test_explicit_choices_come_before_the_environment(project, monkeypatch):
+    monkeypatch.setenv("RAY_ADDRESS", "http://from-the-environment.invalid")
+    assert choose_venue(False, None, None).address == "http://from-the-environment.invalid"
+    assert choose_venue(False, None, "http://given.invalid").address == "http://given.invalid"
+    assert choose_venue(True, None, None).address is None
+    with pytest.raises(InputError, match="only one"):
+        choose_venue(True, None, "auto")
