@@ -24,8 +24,9 @@ file_mounts:
 
 head_start_ray_commands:
   - ray stop
+  # The newer autoscaler counts the head as a worker here, and would leave one machine unused.
   - >-
-    ray start --head --port=6379 --num-cpus=0 --dashboard-host=127.0.0.1
+    RAY_enable_autoscaler_v2=0 ray start --head --port=6379 --num-cpus=0 --dashboard-host=127.0.0.1
     --disable-usage-stats --autoscaling-config=~/ray_bootstrap_config.yaml
 worker_start_ray_commands:
   - ray stop

@@ -5,14 +5,15 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from raybench.data.images import read_image
-    from raybench.errors import InputError
+    from raybench.errors import IncompleteError, InputError
     from raybench.results import load
     from raybench.stats.comparison import compare
     from raybench.sweep import sweep
 
-__all__ = ["InputError", "compare", "load", "read_image", "sweep"]
+__all__ = ["IncompleteError", "InputError", "compare", "load", "read_image", "sweep"]
 
 _HOMES = {
+    "IncompleteError": "errors",
     "InputError": "errors",
     "compare": "stats.comparison",
     "load": "results",

@@ -30,6 +30,9 @@ class Hardware:
     def on_gpu(self) -> bool:
         return self.gpu_memory is not None
 
+    def __str__(self) -> str:
+        return f"{self.devices} {'GPU' if self.on_gpu else 'core'}{'s' * (self.devices > 1)}"
+
 
 def this_machine() -> Hardware:
     import torch

@@ -25,8 +25,7 @@ def preflight(study: Study, dataset: Dataset, store: Store, survey: Callable[[],
     generators = {name: source for name, source in sources.items() if isinstance(source, Generator)}
     for name, generator in generators.items():
         if (generator.workers or 1) > hardware.devices:
-            devices = f"{hardware.devices} {'GPUs' if hardware.on_gpu else 'cores'}"
-            raise InputError(f"sources.{name}.workers is {generator.workers}, but there can be at most {devices}")
+            raise InputError(f"sources.{name}.workers is {generator.workers}, but there can only be {hardware}")
     added = max(scenario.added(train.counts) for scenario in study.scenarios.values())
     pixels = (sum(train.counts) + added) * train.size**2 * train.channels
     trial = PROCESS + pixels + _try_networks(study, dataset, with_features=bool(generators))

@@ -1,6 +1,7 @@
 """The engine on real Ray, with units that stand in for training where that is not the point."""
 
 import os
+import time
 from dataclasses import dataclass
 
 import pytest
@@ -32,6 +33,7 @@ class Errand(Unit):
             os._exit(1)
         if self.name in ("fails", "diverges"):
             raise {"fails": ValueError, "diverges": DivergedError}[self.name]("no good")
+        time.sleep(0.05)
         worker.store.write(self.key, {"process": os.getpid()})
 
 
@@ -60,6 +62,20 @@ def test_trials_reuse_their_processes(ray):
     units = [Errand(str(n)) for n in range(20)]
     assert [future.result(120).error for future in [*map(engine.submit, units)]] == [None] * 20
     assert len({unit.result(store)["process"] for unit in units}) <= 3
+
+
+def test_a_second_process_comes_up_however_short_the_trials(ray):
+    engine, store = ray
+    units = [Errand(f"short {n}") for n in range(400)]
+    futures, processes = [engine.submit(unit) for unit in units[:4]], set()
+    for n, unit in enumerate(units[:-4]):
+        futures.pop(0).result(120)
+        futures.append(engine.submit(units[n + 4]))
+        processes.add(unit.result(store)["process"])
+        if len(processes) == 2:
+            break
+    assert [future.result(120).error for future in futures] == [None] * 4
+    assert len(processes) == 2
 
 
 @pytest.mark.parametrize(

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import logging
 import os
 import shlex
 import threading
@@ -15,6 +14,7 @@ from unittest.mock import patch
 from uuid import uuid4
 
 from raybench.engine.environment import FAST, QUIET
+from raybench.engine.launcher import hushed
 from raybench.engine.messages import Outcome
 from raybench.errors import EngineError, InputError, first_line
 from raybench.progress import Progress
@@ -82,8 +82,7 @@ class JobEngine:
     def _client(self) -> Iterator[Any]:
         from ray.job_submission import JobSubmissionClient
 
-        logging.getLogger("ray").setLevel(logging.ERROR)
-        with self._venue.connected() as address:
+        with hushed(), self._venue.connected() as address:
             try:
                 with patch.dict(os.environ, RAY_API_SERVER_ADDRESS=address):  # which would override the argument
                     client = JobSubmissionClient(address)

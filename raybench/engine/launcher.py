@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import logging
 import os
 import socket
 import subprocess
@@ -71,7 +72,8 @@ class Launched:
         from ray.autoscaler._private.providers import _get_node_provider
 
         try:
-            provider = _get_node_provider(self.config["provider"], self.name)
+            with hushed():
+                provider = _get_node_provider(self.config["provider"], self.name)
             heads = provider.non_terminated_nodes({"ray-node-type": "head"})
             address = provider.internal_ip if self.config["provider"].get("use_internal_ips") else provider.external_ip
             return address(heads[0]) if heads else None
@@ -103,6 +105,17 @@ class Launched:
                 yield f"http://127.0.0.1:{port}"
             finally:
                 ssh.terminate()
+
+
+@contextmanager
+def hushed() -> Iterator[None]:
+    """Keep Ray's chatter off the terminal. Its modules set their own levels, so no one logger would do."""
+    before = logging.root.manager.disable
+    logging.disable(logging.INFO)
+    try:
+        yield
+    finally:
+        logging.disable(before)
 
 
 def _identity(config: dict[str, Any]) -> list[Any]:

@@ -41,9 +41,8 @@ class Setup:
         return max(generators, trials / self.trials_per_device / devices, shared / devices)
 
     def __str__(self) -> str:
-        devices, kind = self.hardware.devices, "GPU" if self.hardware.on_gpu else "core"
-        trials = max(1, int(devices * self.trials_per_device))
-        return f"{devices} {kind}{'s' * (devices > 1)}, {trials} trial{'s' * (trials > 1)} at a time"
+        trials = max(1, int(self.hardware.devices * self.trials_per_device))
+        return f"{self.hardware}, {trials} trial{'s' * (trials > 1)} at a time"
 
 
 @dataclass(frozen=True)

@@ -18,8 +18,8 @@ from raybench.store import SCRATCH, Store
 
 Resources = dict[str, float]
 
-JOINING = 900
-"""For how many seconds the first worker of a fixed set of hosts is waited for."""
+FIRST_WORKER, OTHER_WORKERS = 900, 60
+"""For how many seconds the workers of a fixed set of hosts are waited for. Those that come later are used too."""
 ANSWERING = 120
 UNMEASURED = 2**40
 
@@ -34,11 +34,10 @@ def live_nodes() -> list[Resources]:
 
 def survey(launchable: list[Resources], share: bool, say: Callable[[str], None]) -> Hardware:
     """What the cluster offers at its largest. `launchable` has an item per node, empty where that is unknown."""
-    if launchable and not any(launchable) and len(live_nodes()) == 1:
-        say("Waiting for the cluster's first worker to join.")
-        deadline = time.monotonic() + JOINING
-        while len(live_nodes()) == 1 and time.monotonic() < deadline:
-            time.sleep(1)
+    if not any(launchable) and len(live_nodes()) <= len(launchable):
+        say("Waiting for the cluster's workers to join.")
+        _await_workers(1, FIRST_WORKER)
+        _await_workers(len(launchable), OTHER_WORKERS)
     live = live_nodes()
     kind = "GPU" if any(node.get("GPU") for node in live + launchable) else "CPU"
     nodes = max(live, launchable, key=lambda nodes: sum(node.get(kind, 0) for node in nodes))
@@ -48,6 +47,12 @@ def survey(launchable: list[Resources], share: bool, say: Callable[[str], None])
     gpu_memory = None if kind == "CPU" else ray.get(_gpu_memory.remote()) if share else 0
     memory = int(largest.get("memory", UNMEASURED))
     return Hardware(devices, int(largest[kind]), gpu_memory, int(largest.get("CPU", 1)), memory)
+
+
+def _await_workers(count: int, seconds: float) -> None:
+    deadline = time.monotonic() + seconds
+    while len(live_nodes()) - 1 < count and time.monotonic() < deadline:
+        time.sleep(1)
 
 
 def check_nodes(store: Store, needed: list[Path]) -> None:

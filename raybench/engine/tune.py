@@ -25,6 +25,7 @@ def serve_trials(backlog: Backlog, setup: Setup, folder: Path) -> NoReturn:
             tune.with_resources(_Trial, {"GPU": share} if setup.hardware.on_gpu else {"CPU": 1}),
             tune_config=tune.TuneConfig(
                 search_alg=_Feed(backlog, setup),
+                scheduler=_NewestFirst(),
                 num_samples=-1,
                 reuse_actors=True,
                 trial_dirname_creator=lambda trial: trial.trial_id,
@@ -64,6 +65,17 @@ class _Feed(tune.search.Searcher):
 
     def __getstate__(self) -> dict[str, Any]:
         return {}
+
+
+class _NewestFirst(tune.schedulers.FIFOScheduler):
+    """Gives a freed process to the newest trial.
+
+    Tune would give it to the oldest, and cancel the process that is starting for that one. With trials shorter
+    than a process's start, no second process would ever come up.
+    """
+
+    def choose_trial_to_run(self, tune_controller: Any) -> Any:
+        return next((trial for trial in reversed(tune_controller.get_trials()) if trial.status == trial.PENDING), None)
 
 
 class _Job:

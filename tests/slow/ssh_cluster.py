@@ -85,7 +85,7 @@ def write_project(storage):
     cluster["head_start_ray_commands"][-1] += " --object-store-memory=200000000"
     cluster["worker_start_ray_commands"][-1] += " --object-store-memory=200000000 --num-cpus=1"
     Path("cluster.yaml").write_text(yaml.safe_dump(cluster))
-    study = yaml.safe_load(write_study(PROJECT).read_text()) | {"seeds": 20, "train": {"epochs": 9, "batch_size": 8}}
+    study = yaml.safe_load(write_study(PROJECT).read_text()) | {"seeds": 10, "train": {"epochs": 45, "batch_size": 8}}
     Path("study.yaml").write_text(yaml.safe_dump(study, sort_keys=False))
 
 
@@ -112,32 +112,33 @@ def main():
         store = Output.store_of("reports/study")
 
         def hosts_with_runs():
-            time.sleep(1)
+            time.sleep(3)
             return {facts["host"] for name in store.files.names("run") if (facts := store.find(name))}
 
         sweep = start_sweep()
         wait_for(lambda: sweep.poll() is not None or hosts_with_runs(), 900)
         say("Closing the laptop\n" + interrupt(sweep, signal.SIGKILL)[1])
         expect(0, "State: running", "status", "reports/study")
-        expect(2, "another sweep is running", "sweep", "--set", "seeds=21")
+        expect(2, "another sweep is running", "sweep", "--set", "seeds=11")
         sweep = start_sweep()
-        wait_for(lambda: len(hosts_with_runs()) == 2, 900)
+        wait_for(lambda: sweep.poll() is not None or len(hosts_with_runs()) == 2, 900)
         finished = {name: store.find(name) for name in store.files.names("run") if store.has(name)}
-        say(f"Killing worker2 after {len(finished)} of 80 runs")
+        say(f"Killing worker2 after {len(finished)} of 40 runs")
         hosts["worker2"].kill()
         output, _ = sweep.communicate(timeout=900)
         say(output)
         assert sweep.returncode == 0, Path("reports/study/ray.log").read_text()
         assert re.match(r"Running 'study' on cluster 'raybench'\..*s3://", output)
+        assert "INFO" not in output
         assert "Attached to job" in output
-        assert len(finished) < 80
+        assert len(finished) < 40
         assert all(store.find(name) == facts for name, facts in finished.items())  # down to their seconds
         assert_undisturbed(Path("reports/study"), Path("reference"))
         runs = raybench.load("reports/study").runs.host.value_counts().to_dict()
         assert set(runs) == {"worker1", "worker2"}
 
         hosts["head"].kill()
-        expect(1, "cannot reach cluster 'raybench'", "sweep", "--set", "seeds=21")
+        expect(1, "cannot reach cluster 'raybench'", "sweep", "--set", "seeds=11")
         shell("ray down --yes cluster.yaml")
         expect(0, "as cluster 'raybench' is down", "sweep", "--out", "reference")
         say(f"Passed. Runs by host: {runs}")
