@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import argparse
+import os
 import signal
 import sys
 from collections.abc import Sequence
@@ -12,23 +13,26 @@ import raybench
 from raybench.errors import EngineError, IncompleteError, InputError
 
 
+class _Terminated(BaseException):
+    """SIGTERM, raised as Ctrl-C is so that everything is closed on the way out."""
+
+
 def main(arguments: Sequence[str] | None = None) -> int:
     options = _parser().parse_args(arguments)
-    signal.signal(signal.SIGTERM, lambda *_: _leave("stopped; the same command resumes", 1))
+    signal.signal(signal.SIGTERM, _terminate)
     try:
         options.command(options)
-    except InputError as error:
-        _leave(error, 2)
-    except (EngineError, IncompleteError, OSError) as error:
-        _leave(error, 1)
-    except KeyboardInterrupt:
-        _leave("interrupted; the same command resumes", 130)
+    except (InputError, EngineError, IncompleteError, OSError) as error:
+        print(f"raybench: {error}", file=sys.stderr)
+        return 2 if isinstance(error, InputError) else 1
+    except (KeyboardInterrupt, _Terminated) as stop:
+        print("raybench: interrupted; the same command resumes", file=sys.stderr, flush=True)
+        os._exit(130 if isinstance(stop, KeyboardInterrupt) else 1)  # without waiting for a thread in mid-import
     return 0
 
 
-def _leave(message: object, status: int) -> None:
-    print(f"raybench: {message}", file=sys.stderr)
-    sys.exit(status)
+def _terminate(*_: object) -> None:
+    raise _Terminated
 
 
 def _sweep(options: argparse.Namespace) -> None:

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import asyncio
-from concurrent.futures import ThreadPoolExecutor, wait
+import threading
+from concurrent.futures import Future, wait
 
 from raybench.data.prepare import Dataset
 from raybench.findings import Failure, Findings
@@ -16,9 +17,18 @@ from raybench.study.schema import Study
 
 def conduct(study: Study, dataset: Dataset, store: Store, engine: Executor, progress: Progress) -> Findings:
     """What the study finds. Units that the store lacks run on `engine`, which is closed afterwards."""
-    # In a thread, as a notebook's own event loop occupies this one. Leaving the engine ends that thread.
-    with ThreadPoolExecutor(1) as thread, engine:
-        work = thread.submit(asyncio.run, _everything(Stages(study, dataset, Runner(store, engine, progress))))
+    work = Future[Findings]()
+
+    def run() -> None:
+        try:
+            work.set_result(asyncio.run(_everything(Stages(study, dataset, Runner(store, engine, progress)))))
+        except BaseException as error:
+            work.set_exception(error)
+
+    with engine:
+        # In a thread, as a notebook's own event loop occupies this one. After Ctrl-C it is not waited for, since
+        # it may be in a long download; with the engine closed, it can start nothing more.
+        threading.Thread(target=run, daemon=True).start()
         while wait([work], timeout=1).not_done:
             progress.poll(engine.running)
     return work.result()

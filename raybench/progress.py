@@ -123,7 +123,7 @@ class Progress:
             if group := next((group for group in (task.kind, task.stage) if images[group]), ""):
                 left = (1 - task.done) * task.images * seconds[group] / images[group]
                 trials, generators = (trials, generators + left) if task.alongside else (trials + left, generators)
-        return self._setup.duration(trials, generators) if self._setup and timed else None
+        return self._setup.duration(trials, generators) if self._setup and timed and trials + generators else None
 
     def __enter__(self) -> Self:
         if self.console.is_terminal:

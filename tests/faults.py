@@ -1,7 +1,9 @@
 """Disturbing a running sweep."""
 
+import signal
 import subprocess
 import time
+from functools import partial
 
 import pandas as pd
 import psutil
@@ -18,15 +20,16 @@ def wait_for(condition, seconds=300):
     return found
 
 
-def start(study, out, *arguments, **options):
+def start(study, out, *arguments):
     words = [*COMMAND, "sweep", study, "--out", out, *arguments]
-    return psutil.Popen(words, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True, **options)
+    heed_ctrl_c = partial(signal.signal, signal.SIGINT, signal.SIG_DFL)  # a shell's background jobs ignore it
+    return psutil.Popen(words, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True, preexec_fn=heed_ctrl_c)
 
 
-def interrupt(sweep, signal):
+def interrupt(sweep, how):
     """Signal the sweep's own process. Returns its status and output, once none of its processes is left."""
     processes = sweep.children(recursive=True)
-    sweep.send_signal(signal)
+    sweep.send_signal(how)
     output, _ = sweep.communicate(timeout=30)
     wait_for(lambda: not any(map(alive, processes)), seconds=20)
     assert "Traceback" not in output

@@ -27,9 +27,8 @@ def assert_refused(status, stderr, out, *words):
 @pytest.fixture
 def refused(study, tmp_path, capsys):
     def check(arguments, *words):
-        with pytest.raises(SystemExit) as stop:
-            main(["sweep", str(study), "--out", str(tmp_path / "out"), *map(str, arguments)])
-        assert_refused(stop.value.code, capsys.readouterr().err, tmp_path / "out", *words)
+        status = main(["sweep", str(study), "--out", str(tmp_path / "out"), *map(str, arguments)])
+        assert_refused(status, capsys.readouterr().err, tmp_path / "out", *words)
 
     return check
 

@@ -17,6 +17,7 @@ from raybench.engine.jobs import VERDICT
 from raybench.engine.messages import Setup
 from raybench.errors import EngineError, InputError
 from raybench.files import Files
+from raybench.machine import Hardware
 from raybench.preflight import preflight
 from raybench.progress import Progress
 from raybench.status import Heartbeat
@@ -37,14 +38,14 @@ def run(location: str, job: str) -> None:
     dataset = Dataset(pd.DataFrame(), tuple(request["classes"]), notes=[], **packs)  # file names stay with the user
     progress = Progress(store, Console(stderr=True))
 
-    def plan() -> Setup:
+    def survey() -> Hardware:
         nodes.attach()
-        setup = preflight(
-            study, dataset, store, lambda: nodes.survey(request["launchable"], study.gpu.share, progress.say)
-        )
-        backbones = [*study.models, study.quality.features]
-        nodes.check_nodes(store, [backbone.file for backbone in backbones if backbone.file])
-        return progress.runs_on(setup)
+        hardware = nodes.survey(request["launchable"], study.gpu.share, progress.say)
+        nodes.check_nodes(store, [each.file for each in (*study.models, study.quality.features) if each.file])
+        return hardware
+
+    def plan() -> Setup:
+        return progress.runs_on(preflight(study, dataset, store, survey))
 
     engine = Engine(plan, log=Path("/dev/stderr"), autoscaling=any(request["launchable"]))
     with Heartbeat(store, progress, job) as heartbeat:

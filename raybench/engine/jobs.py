@@ -27,6 +27,8 @@ PACKAGE = Path(__file__).parents[1]
 VERDICT = "raybench job: "
 """Starts the line of a job's log that says why it stopped."""
 POLL = 2
+LEAVING = 30
+"""For how many seconds leaving waits to stop the job and close the connection."""
 
 
 class JobEngine:
@@ -37,16 +39,17 @@ class JobEngine:
     def __init__(self, venue: Venue, request: Facts, store: Store, progress: Progress, log: Path) -> None:
         self._venue, self._request, self._store, self._progress, self._log = venue, request, store, progress, log
         self._leaving, self._cancelled = threading.Event(), False
+        self._in_contact = threading.Lock()
         self._failures: Facts | Exception | None = None
 
     def submit(self, unit: Unit) -> Future[Outcome]:
-        if self._failures is None:
+        if self._failures is None and not self._leaving.is_set():
             try:
                 self._failures = self._run()
             except Exception as error:
                 self._failures = error
-        if isinstance(self._failures, Exception):
-            raise self._failures
+        if not isinstance(self._failures, dict):
+            raise self._failures or EngineError("the sweep was stopped")
         future = Future[Outcome]()
         future.set_result(Outcome(unit.key, error=self._failures.get(unit.key)))
         return future
@@ -57,9 +60,11 @@ class JobEngine:
     def __exit__(self, kind: type[BaseException] | None, *_: object) -> None:
         self._cancelled = kind is KeyboardInterrupt  # only Ctrl-C stops the job
         self._leaving.set()
+        if self._in_contact.acquire(timeout=LEAVING):
+            self._in_contact.release()
 
     def _run(self) -> Facts:
-        with self._client() as client:
+        with self._in_contact, self._client() as client:
             job = self._attach(client) or self._submit(client)
             while not (state := client.get_job_info(job)).status.is_terminal():
                 if (status := self._store.record(STATUS)) and status["job"] == job:

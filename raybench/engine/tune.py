@@ -25,7 +25,7 @@ def serve_trials(backlog: Backlog, setup: Setup, folder: Path) -> NoReturn:
             tune.with_resources(_Trial, {"GPU": share} if setup.hardware.on_gpu else {"CPU": 1}),
             tune_config=tune.TuneConfig(
                 search_alg=_Feed(backlog, setup),
-                scheduler=_NewestFirst(),
+                scheduler=_Scheduler(),
                 num_samples=-1,
                 reuse_actors=True,
                 trial_dirname_creator=lambda trial: trial.trial_id,
@@ -67,15 +67,24 @@ class _Feed(tune.search.Searcher):
         return {}
 
 
-class _NewestFirst(tune.schedulers.FIFOScheduler):
-    """Gives a freed process to the newest trial.
-
-    Tune would give it to the oldest, and cancel the process that is starting for that one. With trials shorter
-    than a process's start, no second process would ever come up.
-    """
-
+class _Scheduler(tune.schedulers.FIFOScheduler):
     def choose_trial_to_run(self, tune_controller: Any) -> Any:
+        """Give a freed process to the newest trial.
+
+        Tune would give it to the oldest, and cancel the process that is starting for that one. With trials
+        shorter than a process's start, no second process would ever come up.
+        """
         return next((trial for trial in reversed(tune_controller.get_trials()) if trial.status == trial.PENDING), None)
+
+    def on_trial_add(self, tune_controller: Any, trial: Any) -> None:
+        """Forget finished trials, which Tune would keep, and walk through at every step."""
+        controller = tune_controller._tune_controller
+        finished = set(controller._stopped_trials)
+        controller._trials[:] = [each for each in controller._trials if each not in finished]
+        controller._stopped_trials -= finished
+        controller._trials_to_cache -= finished
+        for each in finished:
+            controller._trial_metadata.pop(each.trial_id, None)
 
 
 class _Job:

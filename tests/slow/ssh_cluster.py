@@ -15,17 +15,17 @@ import sys
 import time
 from pathlib import Path
 
-import psutil
 import yaml
 
 sys.path.insert(0, str(TESTS := Path(__file__).resolve().parents[1]))
 
-from faults import assert_undisturbed, interrupt, wait_for
+from faults import assert_undisturbed, interrupt, start, wait_for
 from s3 import CREDENTIALS, s3_server
-from studies import COMMAND, command, write_study
+from studies import command, write_study
 
 import raybench
 from raybench.output import Output
+from raybench.venue import choose_venue
 
 LAPTOP, HOSTS = "10.77.0.1", {"head": "10.77.0.10", "worker1": "10.77.0.11", "worker2": "10.77.0.12"}
 BIN, KEYS, PROJECT = Path(sys.executable).parent, Path("/run/keys"), Path("/tmp/project")
@@ -35,6 +35,7 @@ HOST = """
 hostname {name}
 for folder in /tmp /dev/shm {package}; do mount -t tmpfs none $folder; done
 mkdir /tmp/home && cp {keys}/bashrc /tmp/home/.bashrc
+[ {name} != worker2 ] || mount -t tmpfs none /run/almost-shared
 mount --bind {keys}/passwd /etc/passwd
 until ip link show {name}-in >/dev/null 2>&1; do sleep 0.1; done
 ip link set lo up; ip addr add {address}/24 dev {name}-in; ip link set {name}-in up
@@ -52,7 +53,8 @@ def say(line):
 
 def start_hosts():
     shell(f"""
-        mount -t tmpfs none /tmp; mount -t tmpfs none /run; mkdir -p {KEYS} /run/sshd {PROJECT} /tmp/home
+        mount -t tmpfs none /tmp; mount -t tmpfs none /run
+        mkdir -p {KEYS} /run/sshd /run/almost-shared {PROJECT} /tmp/home
         for key in host user; do ssh-keygen -q -t ed25519 -N '' -f {KEYS}/$key; done
         sed 's|^root:.*|root:x:0:0::/tmp/home:/bin/bash|' /etc/passwd > {KEYS}/passwd
         ip link set lo up; ip link add net type bridge; ip addr add {LAPTOP}/24 dev net; ip link set net up
@@ -85,7 +87,7 @@ def write_project(storage):
     cluster["head_start_ray_commands"][-1] += " --object-store-memory=200000000"
     cluster["worker_start_ray_commands"][-1] += " --object-store-memory=200000000 --num-cpus=1"
     Path("cluster.yaml").write_text(yaml.safe_dump(cluster))
-    study = yaml.safe_load(write_study(PROJECT).read_text()) | {"seeds": 10, "train": {"epochs": 45, "batch_size": 8}}
+    study = yaml.safe_load(write_study(PROJECT).read_text()) | {"seeds": 10, "train": {"epochs": 30, "batch_size": 8}}
     Path("study.yaml").write_text(yaml.safe_dump(study, sort_keys=False))
 
 
@@ -94,10 +96,6 @@ def expect(status, words, *arguments):
     say(f"raybench {' '.join(arguments)}: {done.returncode}\n{done.stderr}")
     assert done.returncode == status
     assert words in done.stdout + done.stderr
-
-
-def start_sweep():
-    return psutil.Popen([*COMMAND, "sweep", "--yes"], stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True)
 
 
 def main():
@@ -109,18 +107,24 @@ def main():
         shell("ray up --yes cluster.yaml")
         expect(2, "pass --yes", "sweep")
         expect(2, "workers is 8", "sweep", "--yes", "--set", "sources.stylegan={kind: stylegan2-ada, workers: 8}")
+        with choose_venue(False, None, None).connected() as address:
+            expect(2, "head does not share", "sweep", "--address", address, "--out", "unshared")
+            expect(2, f"node {HOSTS['worker2']}: its", "sweep", "--address", address, "--out", "/run/almost-shared/out")
+        across = ["--set", "sources.stylegan.workers=2", "--set", "scenarios={gan: {add: {stylegan: 2x}}}"]
+        expect(0, "gan", "sweep", "--yes", "--out", "across", "--set", "seeds=1", *across)
+        assert raybench.load("across").study["sources"]["stylegan"]["workers"] == 2
         store = Output.store_of("reports/study")
 
         def hosts_with_runs():
             time.sleep(3)
             return {facts["host"] for name in store.files.names("run") if (facts := store.find(name))}
 
-        sweep = start_sweep()
+        sweep = start("study.yaml", "reports/study", "--yes")
         wait_for(lambda: sweep.poll() is not None or hosts_with_runs(), 900)
         say("Closing the laptop\n" + interrupt(sweep, signal.SIGKILL)[1])
         expect(0, "State: running", "status", "reports/study")
         expect(2, "another sweep is running", "sweep", "--set", "seeds=11")
-        sweep = start_sweep()
+        sweep = start("study.yaml", "reports/study", "--yes")
         wait_for(lambda: sweep.poll() is not None or len(hosts_with_runs()) == 2, 900)
         finished = {name: store.find(name) for name in store.files.names("run") if store.has(name)}
         say(f"Killing worker2 after {len(finished)} of 40 runs")
