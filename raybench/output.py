@@ -19,7 +19,7 @@ from raybench.store import Facts, Store
 
 PROVENANCE = "provenance.json"
 OWN_FILES = [*(f"{name}.parquet" for name in (*MEASURED, *DERIVED)), "report.html", "study.yaml"]
-LOCK = ".raybench.lock"
+MARK, LOCK = ".raybench", ".raybench.lock"
 
 
 @dataclass(frozen=True)
@@ -94,12 +94,13 @@ class Output:
 @contextmanager
 def locked(folder: Path) -> Iterator[None]:
     """Hold `folder` against other sweeps. The system lets go of it if this process dies."""
-    if not (folder / LOCK).exists() and not (folder / PROVENANCE).exists():
+    if not (folder / MARK).exists() and not (folder / PROVENANCE).exists():
         for name in (*OWN_FILES, "pictures", "store", "phantoms", "ray.log"):
             if (folder / name).exists():
                 raise InputError(f"{folder} is not a results folder, and its {name} would be overwritten")
     try:
         folder.mkdir(parents=True, exist_ok=True)
+        (folder / MARK).touch()
         lock = FileLock(folder / LOCK).acquire(blocking=False)
     except Timeout:
         raise InputError(f"another sweep is running in {folder}") from None

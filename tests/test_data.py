@@ -114,6 +114,13 @@ def test_missing_masks_are_refused_and_empty_ones_excluded(read, root):
         read(root, view="crop")
 
 
+def test_masks_beside_their_images_are_not_images(read, root):
+    expected = read(root, view="crop")
+    for mask in list(root.glob("*/masks/*")):
+        mask.rename(mask.parents[1] / "images" / f"{mask.stem}_mask.png")
+    assert read(root, view="crop").packs == expected.packs
+
+
 def test_an_edit_that_keeps_size_and_date_is_noticed(read, tmp_path):
     root = write_noise(tmp_path / "data", "a", "b")
     before, stat = read(root), (root / "a" / "0.png").stat()
@@ -188,7 +195,7 @@ def test_planted_near_duplicates_are_found_and_look_alikes_are_not():
 def test_the_radiography_databases_own_files():
     root = real_data("samples/radiography-original")
     for file in list_images(root).files:
-        image, mask = Image.fromarray(read_image(root / file.path)), Image.fromarray(read_image(root / file.mask))
+        image, mask = Image.fromarray(read_image(root / file.path)), Image.fromarray(read_image(root / file.masks[0]))
         assert (image.size, mask.size, cut(image, mask, 128, False).shape) == ((299, 299), (256, 256), (128, 128, 1))
 
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import re
 import unicodedata
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -17,6 +18,7 @@ SPLITS = {
     **dict.fromkeys(["val", "valid", "validation"], "val"),
     **dict.fromkeys(["test", "testing"], "test"),
 }
+MASKS, MASK_SUFFIX = {"mask", "masks"}, re.compile(r"[_-]mask(_\d+)?$", re.IGNORECASE)
 MOST_IMAGES = 1_000_000
 
 Parts = tuple[str, ...]
@@ -28,7 +30,7 @@ class File:
     """From the data set's folder, with forward slashes."""
     label: str
     split: str | None
-    mask: str | None
+    masks: tuple[str, ...]
 
 
 @dataclass(frozen=True)
@@ -40,10 +42,11 @@ class Listing:
 
 
 def list_images(root: Path, ignore: Path | None = None) -> Listing:
-    """Read `[<split>/]<class>/**` or `<class>/<split>/**`. A `masks` folder holds its neighbours' masks."""
+    """Read `[<split>/]<class>/**` or `<class>/<split>/**`. Masks are in a `masks` folder, or end in `_mask`."""
     if not root.is_dir():
         raise InputError(f"data.path: {root} " + ("is not a folder" if root.exists() else "does not exist"))
-    images, masks, skipped, classes = [], {}, [], set()
+    images, skipped, classes = [], [], set()
+    masks: dict[Parts, list[str]] = {}
     for folder, names in _walk(root, ignore):
         label, split = _place(folder)
         if label:
@@ -52,13 +55,17 @@ def list_images(root: Path, ignore: Path | None = None) -> Listing:
             path, (stem, suffix) = "/".join((*folder, name)), os.path.splitext(name)  # noqa: PTH122
             if suffix.lower() not in SUFFIXES or not label:
                 skipped.append(path)
-            elif any(part.lower() == "masks" for part in folder[1:]):
-                masks[_pairing(folder, stem)] = path
+            elif MASK_SUFFIX.search(stem) or any(part.lower() in MASKS for part in folder[1:]):
+                masks.setdefault(_pairing(folder, MASK_SUFFIX.sub("", stem)), []).append(path)
             else:
                 images.append((path, label, split, _pairing(folder, stem)))
         if len(images) + len(skipped) > MOST_IMAGES:
             raise InputError(f"{root} holds more than {MOST_IMAGES:,} files")
-    files = [File(path, label, split, masks.get(pair)) for path, label, split, pair in sorted(images)]
+    files = [
+        File(path, label, split, tuple(sorted(masks.get(pair, [])))) for path, label, split, pair in sorted(images)
+    ]
+    paired = {pair for *_, pair in images}
+    skipped += [path for pair, paths in masks.items() if pair not in paired for path in paths]
     _check(root, files, classes)
     return Listing(root, files, sorted(skipped))
 
@@ -93,7 +100,7 @@ def _place(folder: Parts) -> tuple[str | None, str | None]:
 
 
 def _pairing(folder: Parts, stem: str) -> Parts:
-    return (*(part for part in folder if part.lower() not in ("images", "masks")), stem)
+    return (*(part for part in folder if part.lower() not in {"image", "images", *MASKS}), stem)
 
 
 def _check(root: Path, files: list[File], classes: set[str]) -> None:

@@ -52,10 +52,10 @@ class _Decoded:
 
 def prepare(listing: Listing, data: Data, store: Store, progress: Progress) -> Dataset:
     """The listed images as `data` wants them. They are decoded only if a file or a setting has changed."""
-    if data.view != "full" and (bare := [file.path for file in listing.files if file.mask is None]):
+    if data.view != "full" and (bare := [file.path for file in listing.files if len(file.masks) != 1]):
         raise InputError(
-            f"data.view: '{data.view}' needs a mask of the same name in a `masks` folder for every image, "
-            f"but {len(bare)} have none: {some(bare, 3)}"
+            f"data.view: '{data.view}' needs one mask for every image, in a `masks` folder or ending in `_mask`, "
+            f"but {len(bare)} have none or several: {some(bare, 3)}"
         )
     if 2 * len(listing.files) * data.size**2 * (3 if data.colour else 1) > psutil.virtual_memory().total:
         raise InputError(f"{len(listing.files):,} images of {data.size} px do not fit in memory; lower data.size")
@@ -73,7 +73,7 @@ def prepare(listing: Listing, data: Data, store: Store, progress: Progress) -> D
 def _stamp(listing: Listing, file: File) -> list[object]:
     """Changes whenever the image or its mask does: unlike the other time, ctime cannot be set back."""
     try:
-        stats = [(listing.root / path).stat() for path in (file.path, file.mask) if path]
+        stats = [(listing.root / path).stat() for path in (file.path, *file.masks)]
     except OSError as error:
         raise InputError(f"cannot read {error.filename}: {error.strerror}") from None
     return [file.path, *((stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns) for stat in stats)]
@@ -123,7 +123,7 @@ def _decode_all(listing: Listing, data: Data, advance: Callable[[int], None]) ->
     def one(file: File) -> _Decoded | InputError:
         try:
             image = decode(listing.root / file.path)
-            mask = decode(listing.root / file.mask) if file.mask and data.view != "full" else None
+            mask = None if data.view == "full" else decode(listing.root / file.masks[0])
         except InputError as error:
             return error
         return _Decoded(cut(image, mask, data.size, blank=data.view == "masked"), thumbnail(image))

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import gc
 import math
 import time
 import traceback
@@ -108,7 +109,17 @@ class _Trial(tune.Trainable):
         except Exception as error:  # caught, so that the process lives on for the next trial
             traceback.print_exc()
             outcome = Outcome.of(job.unit.key, error)
+        _release_memory()
         return {"done": True, "outcome": outcome}
 
     def reset_config(self, new_config: dict[str, Any]) -> bool:
         return True
+
+
+def _release_memory() -> None:
+    """A finished trial's tensors sit in reference cycles, and the next trial needs their room."""
+    import torch
+
+    gc.collect()
+    gc.freeze()  # or each collection would walk through all of PyTorch
+    torch.cuda.empty_cache()

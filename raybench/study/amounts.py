@@ -9,7 +9,7 @@ _AMOUNT = re.compile(r"(?P<balance>balance)?\s*(?:(?P<times>\d+(?:\.\d+)?)\s*[xÃ
 def checked(amount: str) -> str:
     if not amount or not _AMOUNT.fullmatch(amount):
         raise ValueError(f"'{amount}' is not an amount; write 'balance', 'balance 2x', '11x' or '2000'")
-    return amount
+    return " ".join(amount.split())
 
 
 def additions(amount: str, counts: Sequence[int]) -> tuple[int, ...]:
