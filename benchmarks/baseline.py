@@ -8,6 +8,7 @@ It repeats the sweep in RESULTS: the same split, model, grid, scenarios, seeds a
 import copy
 import math
 import os
+import secrets
 import sys
 import tempfile
 from pathlib import Path
@@ -93,7 +94,7 @@ class Loop:
 
 
 def trial(config: dict[str, Any]) -> dict[str, float]:
-    study, splits, (scenario, recipe) = config["study"], config["splits"], config["scenario"]
+    study, splits, (scenario, recipe) = config["study"], config["splits"], config["scenarios"][config["scenario"]]
     (model,), train, size = study["models"], study["train"], study["data"]["size"]
     torch.manual_seed(config["seed"])
     loop = Loop(model["name"], model["weights"] == "pretrained", config["classes"], train["lr"], torch.device("cpu"))
@@ -114,7 +115,7 @@ def trial(config: dict[str, Any]) -> dict[str, float]:
 def main(out: Path, folder: Path) -> None:
     from raybench.engine.environment import PRIVATE
 
-    os.environ |= PRIVATE  # before Ray is imported
+    os.environ |= PRIVATE | {"RAY_AUTH_TOKEN": secrets.token_hex(32)}  # before Ray is imported
     from ray import tune
 
     from raybench import load
@@ -134,13 +135,22 @@ def main(out: Path, folder: Path) -> None:
     start_ray(cores(), 0, folder)  # the quick way, which spares the baseline the dashboard's start-up
 
     def fit(scenarios: list[Any], seeds: int, searching: bool) -> Any:
-        space = {"scenario": tune.grid_search(scenarios), "seed": tune.grid_search(list(range(seeds)))}
-        shared = {"study": study, "splits": splits, "classes": len(classes), "searching": searching}
+        space = {
+            "scenario": tune.grid_search(list(range(len(scenarios)))),
+            "seed": tune.grid_search(list(range(seeds))),
+        }
+        shared = {
+            "study": study,
+            "scenarios": scenarios,
+            "splits": splits,
+            "classes": len(classes),
+            "searching": searching,
+        }
         run = tune.RunConfig(storage_path=str(folder))
         grid = tune.Tuner(lambda config: trial(config | shared), param_space=space, run_config=run).fit()
         if grid.errors:
             raise grid.errors[0]
-        return grid.get_best_result("val", "max").config["scenario"]
+        return scenarios[grid.get_best_result("val", "max").config["scenario"]]
 
     scenarios: list[Any] = []
     for scenario in study["scenarios"].values():
@@ -154,5 +164,7 @@ def main(out: Path, folder: Path) -> None:
 
 
 if __name__ == "__main__":
+    from benchmarks import baseline  # by its name, so that Ray's workers can import it too
+
     with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as scratch:
-        main(Path(sys.argv[1]), Path(scratch))
+        baseline.main(Path(sys.argv[1]), Path(scratch))

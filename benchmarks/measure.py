@@ -43,5 +43,5 @@ def command(*words: object) -> tuple[float, float]:
     output = process.stdout.read()
     _, status, usage = os.wait4(process.pid, 0)
     if status:
-        raise RuntimeError(output.decode())
+        raise RuntimeError(output.decode()[-3000:])
     return time.perf_counter() - start, usage.ru_maxrss * 1024 / 1e9

@@ -104,7 +104,8 @@ class _Trial(tune.Trainable):
 
         job, start = self.config["job"], time.perf_counter()
         try:
-            job.unit.run(Worker(job.setup.store, Device.pick(job.setup.gpu)))
+            if job.unit.result(job.setup.store) is None:  # a process can die between storing and saying so
+                job.unit.run(Worker(job.setup.store, Device.pick(job.setup.gpu)))
             outcome = Outcome(job.unit.key, time.perf_counter() - start)
         except Exception as error:  # caught, so that the process lives on for the next trial
             traceback.print_exc()

@@ -67,7 +67,7 @@ def test_a_trials_worker_and_the_generators_worker_die(longer, tmp_path):
         wait_for(find).kill()
 
     wait_for(lambda: has(out, "trial"))
-    kill("_Trial.train")
+    kill("Trainable.train")
     wait_for(lambda: has(out, "snapshot"))
     kill("ray::RayTrainWorker")
     finished = stored(out)
@@ -82,7 +82,7 @@ def test_the_disk_fills(longer, tmp_path):
     (study, reference), disk = longer, tmp_path / "disk"
     disk.mkdir()
     script = """
-        mount -t tmpfs -o size=600k none disk
+        mount -t tmpfs -o size=1200k none disk
         "$@"; echo "status $?"
         cp -a disk/out full
         mount -o remount,size=100m disk
