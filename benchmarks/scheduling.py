@@ -1,9 +1,11 @@
 """The engine's own cost, with units that only sleep, on a Ray that believes it has 16 GPUs."""
 
+import os
 import time
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
+from unittest.mock import patch
 
 import numpy as np
 import psutil
@@ -34,17 +36,21 @@ class Sleep(Unit):
 def scheduling(folder: Path) -> Iterator[Row]:
     store = Store(str(folder / "store"))
     setup = Setup(store, Hardware(GPUS, GPUS, 0, cores(), 0), GPUS, Gpu())
-    with Engine(lambda: setup, folder / "ray.log") as engine:
+    imaginary = patch.dict(os.environ, CUDA_VISIBLE_DEVICES=",".join(map(str, range(GPUS))))
+    with imaginary, Engine(lambda: setup, folder / "ray.log") as engine:
         # Uneven lengths, as in a study, and enough of them to outlast the start of 16 processes.
-        units = [Sleep(n, length) for n, length in enumerate(np.random.default_rng(0).uniform(5, 15, 14 * GPUS))]
+        units = [Sleep(n, length) for n, length in enumerate(np.random.default_rng(0).uniform(5, 15, 12 * GPUS))]
         waiting = [engine.submit(unit) for unit in units]
         quick = [engine.submit(Sleep(n, 0)) for n in range(2000)]
         (server,) = psutil.Process().children()
         marks = []
-        for future in [*waiting, *quick]:
-            assert future.result().error is None
-            if len(marks) < 5 and future is quick[max(0, 500 * len(marks) - 1)]:
-                marks.append((time.perf_counter(), sum(p.memory_info().rss for p in (server, psutil.Process())) / 1e6))
+
+        def mark(_: object) -> None:
+            marks.append((time.perf_counter(), server.memory_info().rss / 1e6))
+
+        for future in [quick[0], *quick[499::500]]:
+            future.add_done_callback(mark)
+        assert not any(future.result().error for future in [*waiting, *quick])
 
     starts, ends = np.array([list((unit.result(store) or {}).values()) for unit in units]).T
     moments = np.linspace(starts.min(), starts.max(), 5000)[:, None]
@@ -53,4 +59,4 @@ def scheduling(folder: Path) -> Iterator[Row]:
     for quarter in (0, 3):
         (start, _), (end, memory) = marks[quarter : quarter + 2]
         yield Row(f"Time per unit, units {500 * quarter + 1:,} to {500 * quarter + 500:,}", "ms", (end - start) * 2)
-        yield Row("  the driver's memory by then", "MB", memory)
+        yield Row("  memory of Ray's driver by then", "MB", memory)

@@ -16,7 +16,9 @@ def features(count, width, seed):
 
 
 @pytest.mark.filterwarnings("ignore::scipy.linalg.LinAlgWarning")
-@pytest.mark.parametrize(("first", "second", "tolerance"), [(500, 300, 1e-10), (40, 300, 1e-6), (50, 30, 1e-6)])
+@pytest.mark.parametrize(
+    ("first", "second", "tolerance"), [(500, 300, 1e-10), (40, 300, 1e-6), (50, 30, 1e-6), (55, 60, 1e-6)]
+)
 def test_frechet_distance_equals_pytorch_fids(first, second, tolerance):
     """With fewer images than features, the reference itself is only good to the root of the rounding error."""
     a, b = features(first, 64, 1), features(second, 64, 2)

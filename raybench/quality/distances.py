@@ -2,8 +2,11 @@
 
 from __future__ import annotations
 
+from typing import Any
+
 import numpy as np
 from scipy import linalg
+from scipy.linalg import blas, lapack
 
 BLOCK = 2048
 
@@ -11,27 +14,32 @@ BLOCK = 2048
 def frechet(a: np.ndarray, b: np.ndarray) -> float:
     """The squared Fréchet distance between Gaussians fitted to `a` and `b` (Heusel et al. 2017).
 
-    With covariances written as AᵀA and BᵀB, the trace of their product's root is the sum of the singular
-    values of ABᵀ. That takes one symmetric eigenvalue problem, no larger than the smaller set, and it holds
+    With one covariance written as FᵀF and the other as C, the trace of their product's root is the sum of the
+    roots of the eigenvalues of FCFᵀ. That is a symmetric problem, no larger than the smaller set, and it holds
     when there are fewer images than features.
     """
-    a, b = sorted((a.astype(np.float64), b.astype(np.float64)), key=len)
-    shift = np.sum((a.mean(0) - b.mean(0)) ** 2)
-    a, b = _covariance_factor(a), _covariance_factor(b)
-    cross = a @ b.T
-    squares = linalg.eigvalsh(cross @ cross.T, overwrite_a=True, check_finite=False, driver="ev")
+    (mean_a, a), (mean_b, b) = (_centred(features) for features in sorted((a, b), key=len))
+    squares = linalg.eigvalsh(_sandwich(a, b), lower=False, overwrite_a=True, check_finite=False, driver="ev")
     squares = squares[squares > squares[-1] * np.finfo(float).eps]  # roots would magnify rounding errors
-    return max(0.0, float(shift + np.vdot(a, a) + np.vdot(b, b) - 2 * np.sqrt(squares).sum()))
+    traces = np.vdot(a, a) + np.vdot(b, b) - 2 * np.sqrt(squares).sum()
+    return max(0.0, float(np.sum((mean_a - mean_b) ** 2) + traces))
 
 
-def _covariance_factor(features: np.ndarray) -> np.ndarray:
-    """F with FᵀF equal to the covariance, and no more rows than there are images or features."""
-    centred = (features - features.mean(0)) / np.sqrt(len(features) - 1)
-    if len(centred) <= centred.shape[1]:
-        return np.asarray(centred)
-    # Cholesky with pivoting, since dead features make the covariance singular.
-    upper, pivots, rank, _ = linalg.lapack.dpstrf(centred.T @ centred)
-    return np.asarray(np.triu(upper[: max(rank, 1)])[:, np.argsort(pivots)])
+def _centred(features: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The mean, and X such that XᵀX is the covariance."""
+    centred = features - (mean := features.mean(0, dtype=np.float64))
+    centred /= np.sqrt(len(features) - 1)
+    return mean, centred
+
+
+def _sandwich(a: np.ndarray, b: np.ndarray) -> Any:
+    """The upper triangle of FCFᵀ, where FᵀF = aᵀa and C = bᵀb. Everything goes through SciPy's BLAS, in its order."""
+    if len(a) < a.shape[1] * 0.75:
+        return blas.dsyrk(1, blas.dgemm(1, a.T, b.T, trans_a=True))
+    # Cholesky with pivoting, since dead features make a covariance singular.
+    factor, pivots, rank, _ = lapack.dpstrf(blas.dsyrk(1, a.T), overwrite_a=True)
+    factor[rank:] = 0
+    return lapack.dsygst(blas.dsyrk(1, b.take(pivots - 1, axis=1).T), factor, itype=2, overwrite_a=True)[0]
 
 
 def kernel(a: np.ndarray, b: np.ndarray) -> float:
