@@ -70,7 +70,7 @@ class Progress:
         task = self.expect(stage, stage, stage, 0, alongside=True)
 
         def advance(count: int) -> None:
-            task.done = min(1, task.done + count / total)
+            task.done = (round(task.done * total) + count) / total
 
         return advance
 

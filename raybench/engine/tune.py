@@ -26,7 +26,7 @@ def serve_trials(backlog: Backlog, setup: Setup, folder: Path) -> NoReturn:
             tune.with_resources(_Trial, {"GPU": share} if setup.hardware.on_gpu else {"CPU": 1}),
             tune_config=tune.TuneConfig(
                 search_alg=_Feed(backlog, setup),
-                scheduler=_Scheduler(),
+                scheduler=_Scheduler(),  # type: ignore[no-untyped-call]
                 num_samples=-1,
                 reuse_actors=True,
                 trial_dirname_creator=lambda trial: trial.trial_id,
