@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any, NoReturn
 
 from ray import tune
+from ray.tune.progress_reporter import TrialProgressCallback
 
 from raybench.engine.backlog import Backlog
 from raybench.engine.messages import Outcome, Setup
@@ -34,6 +35,7 @@ def serve_trials(backlog: Backlog, setup: Setup, folder: Path) -> NoReturn:
             run_config=tune.RunConfig(
                 storage_path=str(folder),
                 verbose=0,
+                callbacks=[_Unlisted()],
                 checkpoint_config=tune.CheckpointConfig(checkpoint_at_end=False),
             ),
         ).fit()
@@ -86,6 +88,16 @@ class _Scheduler(tune.schedulers.FIFOScheduler):
         controller._trials_to_cache -= finished
         for each in finished:
             controller._trial_metadata.pop(each.trial_id, None)
+
+
+class _Unlisted(TrialProgressCallback):
+    """Takes the place of the callback that lists trials, and holds on to every one of them."""
+
+    def log_result(self, *_: Any, **__: Any) -> None:
+        pass
+
+    def on_trial_complete(self, *_: Any, **__: Any) -> None:
+        pass
 
 
 class _Job:
