@@ -2,7 +2,9 @@
 
 import os
 import time
+from collections import deque
 from dataclasses import dataclass
+from itertools import count, islice
 
 import pytest
 import torch
@@ -66,15 +68,14 @@ def test_trials_reuse_their_processes(ray):
 
 def test_a_second_process_comes_up_however_short_the_trials(ray):
     engine, store = ray
-    units = [Errand(f"short {n}") for n in range(400)]
-    futures, processes = [engine.submit(unit) for unit in units[:4]], set()
-    for n, unit in enumerate(units[:-4]):
-        futures.pop(0).result(120)
-        futures.append(engine.submit(units[n + 4]))
+    units, deadline = map(Errand, map("short {}".format, count())), time.monotonic() + 200
+    pending, processes = deque((unit, engine.submit(unit)) for unit in islice(units, 4)), set()
+    while pending:
+        unit, future = pending.popleft()
+        assert future.result(120).error is None
         processes.add(unit.result(store)["process"])
-        if len(processes) == 2:
-            break
-    assert [future.result(120).error for future in futures] == [None] * 4
+        if len(processes) < 2 and time.monotonic() < deadline:
+            pending.append((unit := next(units), engine.submit(unit)))
     assert len(processes) == 2
 
 

@@ -21,7 +21,7 @@ from raybench.data.split import NAMES, assign_splits
 from raybench.errors import InputError, some
 from raybench.machine import cores
 from raybench.progress import Progress
-from raybench.store import Facts, Store, make_key
+from raybench.store import Facts, Store, digest, make_key
 
 VERSION = 1
 """Raise this when a change of code changes the pixels or the split."""
@@ -59,11 +59,12 @@ def prepare(listing: Listing, data: Data, store: Store, progress: Progress) -> D
         )
     if 2 * len(listing.files) * data.size**2 * (3 if data.colour else 1) > psutil.virtual_memory().total:
         raise InputError(f"{len(listing.files):,} images of {data.size} px do not fit in memory; lower data.size")
-    key = make_key("dataset", [VERSION, data, [_stamp(listing, file) for file in listing.files]])
-    facts = store.find(key)
+    stamps = digest([_stamp(listing, file) for file in listing.files])
+    facts = store.find(make_key("dataset", [VERSION, data, stamps]))
     if facts is None or not all(store.has(pack["key"]) for pack in facts["packs"].values()):
         facts = _read(listing, data, store, progress.counter("Read images", len(listing.files)))
-        store.write(key, facts)
+        for settings in {data, data.model_copy(update={"colour": facts["packs"]["train"]["channels"] == 3})}:
+            store.write(make_key("dataset", [VERSION, settings, stamps]), facts)  # as given, and as resolved
     packs = {split: Pack.restored(pack) for split, pack in facts["packs"].items()}
     skipped = f"{len(listing.skipped)} files are not images in a class folder: {some(listing.skipped, 3)}."
     notes = facts["notes"] + [skipped] * bool(listing.skipped)
