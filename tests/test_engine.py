@@ -2,7 +2,7 @@
 
 import os
 import time
-from collections import deque
+from concurrent.futures import as_completed
 from dataclasses import dataclass
 from itertools import count, islice
 
@@ -69,13 +69,14 @@ def test_trials_reuse_their_processes(ray):
 def test_a_second_process_comes_up_however_short_the_trials(ray):
     engine, store = ray
     units, deadline = map(Errand, map("short {}".format, count())), time.monotonic() + 200
-    pending, processes = deque((unit, engine.submit(unit)) for unit in islice(units, 4)), set()
-    while pending:
-        unit, future = pending.popleft()
-        assert future.result(120).error is None
-        processes.add(unit.result(store)["process"])
+    pending, processes = {engine.submit(unit): unit for unit in islice(units, 20)}, set()
+    while pending:  # units must keep waiting, or the first process would rightly take them all
+        future = next(as_completed(pending, 120))
+        assert future.result().error is None
+        processes.add(pending.pop(future).result(store)["process"])
         if len(processes) < 2 and time.monotonic() < deadline:
-            pending.append((unit := next(units), engine.submit(unit)))
+            unit = next(units)
+            pending[engine.submit(unit)] = unit
     assert len(processes) == 2
 
 
