@@ -57,7 +57,7 @@ def prepare(listing: Listing, data: Data, store: Store, progress: Progress) -> D
             f"data.view: '{data.view}' needs one mask for every image, in a `masks` folder or ending in `_mask`, "
             f"but {len(bare)} have none or several: {some(bare, 3)}"
         )
-    if 2 * len(listing.files) * data.size**2 * (3 if data.colour else 1) > psutil.virtual_memory().total:
+    if 3 * len(listing.files) * data.size**2 * (3 if data.colour else 1) > psutil.virtual_memory().total:
         raise InputError(f"{len(listing.files):,} images of {data.size} px do not fit in memory; lower data.size")
     stamps = digest([_stamp(listing, file) for file in listing.files])
     facts = store.find(make_key("dataset", [VERSION, data, stamps]))
