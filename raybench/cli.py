@@ -83,10 +83,10 @@ def _compare(options: argparse.Namespace) -> None:
 
     from raybench.output import replace
     from raybench.report.terminal import comparison_summary
-    from raybench.results import DERIVED
+    from raybench.results import DERIVED, PROVENANCE
     from raybench.stats.predictions import read_predictions
 
-    if options.out and (options.out / "provenance.json").exists():
+    if options.out and (options.out / PROVENANCE).exists():
         raise InputError(f"{options.out} holds a sweep, whose tables would be overwritten; choose another --out")
     choices = {name: getattr(options, name) for name in ("metric", "baseline", "positive", "margin")}
     comparison = raybench.compare(read_predictions(options.predictions), **choices)

@@ -14,10 +14,9 @@ from filelock import FileLock, Timeout
 
 from raybench.errors import InputError
 from raybench.files import Files
-from raybench.results import DERIVED, MEASURED
+from raybench.results import DERIVED, MEASURED, PROVENANCE
 from raybench.store import Facts, Store
 
-PROVENANCE = "provenance.json"
 OWN_FILES = [*(f"{name}.parquet" for name in (*MEASURED, *DERIVED)), "report.html", "study.yaml"]
 MARK, LOCK = ".raybench", ".raybench.lock"
 

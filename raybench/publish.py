@@ -18,7 +18,7 @@ from raybench.files import Files
 from raybench.findings import Findings
 from raybench.machine import environment
 from raybench.output import Output, make_room, replace
-from raybench.results import FORMAT, picture_file
+from raybench.results import FORMAT, PROVENANCE, picture_file
 from raybench.sources.supply import EXAMPLES_PER_CLASS
 from raybench.store import Facts, digest
 from raybench.study.files import write_study
@@ -47,7 +47,7 @@ def publish(findings: Findings, study: Study, dataset: Dataset, output: Output) 
     for place, images in enumerate(shown.values()):
         replace(picture_file(folder, place), _sheet(images))
     replace(folder / "study.yaml", write_study(study).encode())
-    replace(folder / "provenance.json", json.dumps(provenance, indent=2).encode())
+    replace(folder / PROVENANCE, json.dumps(provenance, indent=2).encode())
 
 
 def _with_workers(study: Study, findings: Findings) -> Study:

@@ -14,6 +14,7 @@ import pyarrow
 from raybench.errors import InputError
 
 FORMAT = 1
+PROVENANCE = "provenance.json"
 
 _RUN = {"model": "string", "scenario": "string", "seed": "int64"}
 MEASURED = {
@@ -76,7 +77,7 @@ def load(out: str | Path) -> Results:
 
 def read_provenance(folder: Path) -> dict[str, Any]:
     try:
-        provenance = dict(json.loads((folder / "provenance.json").read_bytes()))
+        provenance = dict(json.loads((folder / PROVENANCE).read_bytes()))
     except (OSError, ValueError):
         raise InputError(f"{folder} holds no finished sweep; run `raybench sweep` with it as --out") from None
     if provenance["format"] > FORMAT:

@@ -63,7 +63,10 @@ def sweep(
         dataset = prepare(listing or list_images(phantoms_in(output.folder)), given.data, output.local_store, progress)
         resolved = resolve(given, dataset)
         upload(dataset, output, progress, allowed=yes or synthetic)
-        findings = (_on_cluster if venue.address else _here)(resolved, dataset, output, progress, venue)
+        if venue.address:
+            findings = _on_cluster(resolved, dataset, output, progress, venue)
+        else:
+            findings = _here(resolved, dataset, output, progress)
         publish(findings, resolved, dataset, output)
         results = report(output.folder)
         output.mirror()
@@ -76,7 +79,7 @@ def sweep(
     return results
 
 
-def _here(study: Study, dataset: Dataset, output: Output, progress: Progress, venue: Venue) -> Findings:
+def _here(study: Study, dataset: Dataset, output: Output, progress: Progress) -> Findings:
     if output.store.files.remote or output.has_had_jobs():  # else the folder's lock has settled it
         ensure_free(output.store)
     engine = Engine(lambda: progress.runs_on(preflight(study, dataset, output.store, this_machine)), output.log)

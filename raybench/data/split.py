@@ -12,11 +12,11 @@ NAMES = {"train": "training", "val": "validation", "test": "test"}
 
 
 def assign_splits(samples: pd.DataFrame, sizes: Split) -> pd.DataFrame:
-    """Fill in `split`, where it is None or `train`, for rows with a `label` and a `group`.
+    """Divide the rows whose `split` is `train`. Rows come with a `label` and a `group`.
 
     A split that the data give is kept, and one that they lack is taken from their training images.
     """
-    samples = samples.assign(split=samples.split.fillna("train"))
+    samples = samples.copy()
     totals = samples.label.value_counts()
     _exclude_leaks(samples)
     wanted = {split: getattr(sizes, split) for split in ("test", "val") if not (samples.split == split).any()}
