@@ -40,6 +40,14 @@ class Classifier(nn.Module):
         return logits
 
 
+def restore(name: str, head: str, size: int, classes: int, weights: dict[str, Tensor], device: Device) -> Classifier:
+    """A trained classifier on `device`, ready for inference. Its backbone's published weights are not needed."""
+    network = Classifier(Backbone(name=name, weights="none"), head, size, classes)
+    network.load_state_dict(weights)
+    place(network, device)
+    return network.eval()
+
+
 def place(network: nn.Module, device: Device) -> None:
     network.to(device.torch, memory_format=torch.channels_last)  # type: ignore[call-overload]
 
