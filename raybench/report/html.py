@@ -48,7 +48,7 @@ def render(results: Results) -> str:
         splits=[_held_out(results, name) for name in held_out(results.metrics)],
         searches=searches(results.search, study["metric"], int((samples["split"] == "val").sum())),
         settings_tried=settings_tried(results.search, study["scenarios"]),
-        pictures={name: b64encode(png).decode() for name, png in results.pictures.items()},
+        pictures={},
         counts=_counts(samples),
         exclusions=samples.loc[samples["split"] == "excluded", "note"].value_counts(),
         improving=_improving(in_order(results.runs, list(study["scenarios"]))),

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from typing import TYPE_CHECKING
 
 from rich import box
@@ -10,7 +10,7 @@ from rich.console import Group, RenderableType
 from rich.table import Table
 from rich.text import Text
 
-from raybench.report import wording
+from raybench.report import audit, wording
 from raybench.report.scores import held_out, in_order, tabulate
 
 if TYPE_CHECKING:
@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     from raybench.results import Results
     from raybench.stats.comparison import Comparison
 
+LISTED = 20
 MARKS = {
     "better": Text("▲", "blue"),
     "worse": Text("▼", "dark_orange"),
@@ -39,6 +40,34 @@ def summary(results: Results) -> RenderableType:
 def comparison_summary(comparison: Comparison) -> RenderableType:
     scenarios = list(dict.fromkeys([*comparison.verdicts["baseline"], *comparison.best["scenario"]]))
     return Group(*_findings(comparison.metrics, comparison.verdicts, comparison.metric, scenarios, ()))
+
+
+def audit_summary(
+    samples: pd.DataFrame, duplicates: pd.DataFrame, shortcuts: pd.DataFrame, notes: Sequence[str]
+) -> RenderableType:
+    counts = audit.counts(samples)
+    rows = [(label, *(f"{n:,}" for n in row)) for label, *row in counts.itertuples()]
+    parts: list[RenderableType] = [_table(["class"], list(counts), rows), Text(audit.duplicates_sentence(duplicates))]
+    conflicts = audit.conflicts(duplicates)
+    for pair in conflicts.head(LISTED).itertuples():
+        parts.append(Text(f"  {pair.sample_a} ({pair.label_a}) shows {pair.sample_b} ({pair.label_b})", "yellow"))
+    if len(conflicts) > LISTED:
+        parts.append(Text(f"  and {len(conflicts) - LISTED:,} more, all in duplicates.parquet", "yellow"))
+    for probe in shortcuts.itertuples():
+        sentence = audit.shortcut_sentence(probe)
+        parts.append(Text(f"Warning: {sentence}", "yellow") if audit.is_shortcut(probe) else Text(sentence))
+    return Group(*parts, *map(Text, notes))
+
+
+def _table(names: Sequence[str], numbers: Sequence[str], rows: Iterable[Sequence[str]]) -> Table:
+    table = Table(box=box.SIMPLE_HEAD, pad_edge=False, collapse_padding=True)
+    for heading in names:
+        table.add_column(Text(heading), overflow="fold")
+    for heading in numbers:
+        table.add_column(Text(heading), justify="right")
+    for row in rows:
+        table.add_row(*map(Text, row))
+    return table
 
 
 def _findings(
