@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Literal, Self
 import numpy as np
 from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt, field_validator, model_validator
 
+from raybench.sources.groups import check_groups
 from raybench.sources.source import Generator, Trainer
 
 if TYPE_CHECKING:
@@ -58,11 +59,7 @@ class StyleGAN(Generator):
         return self
 
     def check_workers(self, workers: int) -> None:
-        if self.batch_size % (GROUP * workers):
-            raise ValueError(
-                f"batch_size {self.batch_size} must be a multiple of {GROUP * workers}: "
-                f"with workers = {workers}, each needs whole groups of {GROUP} images"
-            )
+        check_groups(self.batch_size, GROUP, workers)
 
     def fitted(self, size: int) -> Self:
         resolution = self.resolution or _holding(size)

@@ -6,9 +6,9 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
+from raybench.sources.learner import worker
 from raybench.sources.stylegan.ada import DICE
 from raybench.sources.stylegan.generator import Generator
-from raybench.sources.stylegan.learner import worker
 
 
 class Draws(NamedTuple):

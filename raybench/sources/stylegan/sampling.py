@@ -5,15 +5,12 @@ import torch
 from torch import Tensor
 
 from raybench.device import Device
+from raybench.sources.pixels import render
 from raybench.sources.stylegan import StyleGAN
 from raybench.sources.stylegan.generator import Generator
 from raybench.sources.stylegan.layers import Architecture
-from raybench.sources.stylegan.pixels import to_pixels
-
-BATCH = 32
 
 
-@torch.no_grad()
 def sample(
     settings: StyleGAN, weights: dict[str, Tensor], labels: np.ndarray, size: int, seed: int, device: Device
 ) -> np.ndarray:
@@ -23,13 +20,11 @@ def sample(
         generator = Generator(Architecture.of(settings, channels, classes, device))
     generator.to(device.torch).load_state_dict(weights)
 
-    rng = np.random.default_rng(seed)  # on the host, so that every device makes the same images
-    one_hot = np.eye(classes, dtype=np.float32)[labels]
     sizes = [settings.latent, sum(generator.noise_sizes)]
-    pixels = np.empty((len(labels), size, size, channels), np.uint8)
-    for start in range(0, len(labels), BATCH):
-        wanted = device.put(one_hot[start : start + BATCH])
-        z, noise = device.put(rng.standard_normal((len(wanted), sum(sizes)), np.float32)).split(sizes, dim=1)
-        images = generator([generator.map(z, wanted)] * generator.styles, noise)
-        pixels[start : start + BATCH] = to_pixels(images, size).cpu().numpy()
-    return pixels
+
+    def generate(wanted: Tensor, normals: Tensor) -> Tensor:
+        z, noise = normals.split(sizes, dim=1)
+        images: Tensor = generator([generator.map(z, wanted)] * generator.styles, noise)
+        return images
+
+    return render(generate, np.eye(classes, dtype=np.float32)[labels], sum(sizes), (size, size, channels), seed, device)

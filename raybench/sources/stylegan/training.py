@@ -5,19 +5,20 @@ from dataclasses import dataclass
 
 import torch
 import torch.nn.functional as F
-from torch import Tensor
+from torch import Tensor, nn
 
 from raybench.data.pack import Images
 from raybench.device import Device
 from raybench.seeds import derive
+from raybench.sources.learner import Learner, worker
+from raybench.sources.pixels import from_pixels
+from raybench.sources.state import Resumable, copies, numbers
 from raybench.sources.stylegan import StyleGAN
 from raybench.sources.stylegan.ada import Augment, choose
 from raybench.sources.stylegan.discriminator import Discriminator
 from raybench.sources.stylegan.draws import Draws, Lottery
 from raybench.sources.stylegan.generator import Generator
 from raybench.sources.stylegan.layers import Architecture
-from raybench.sources.stylegan.learner import Learner, worker
-from raybench.sources.stylegan.pixels import from_pixels
 
 STYLE_MIXING = 0.9
 R1_INTERVAL = 16
@@ -38,8 +39,8 @@ class Phase:
     """Its latest loss and statistic."""
 
 
-class Training:
-    """The `Trainer` of a fitted `StyleGAN`. Everything that changes is a tensor that is updated in place."""
+class Training(Resumable):
+    """The `Trainer` of a fitted `StyleGAN`."""
 
     def __init__(self, settings: StyleGAN, images: Images, classes: int, device: Device) -> None:
         assert settings.gamma is not None and settings.ada_kimg is not None
@@ -55,8 +56,7 @@ class Training:
             self.G, self.D = Generator(self.net).to(device.torch), Discriminator(self.net).to(device.torch)
         self.augment = Augment(self.net.resolution).to(device.torch)
         self.lottery = Lottery(self.G, len(images.labels), settings.batch_size, device.torch)
-        self.g = Learner(self.G, settings.lr, PATH_INTERVAL, may_overflow=device.half == torch.float16)
-        self.d = Learner(self.D, settings.lr, R1_INTERVAL, may_overflow=device.half == torch.float16)
+        self.g, self.d = self._learner(self.G, PATH_INTERVAL), self._learner(self.D, R1_INTERVAL)
 
         self.steps = 0
         self.average = self.g.weights.clone()
@@ -67,6 +67,11 @@ class Training:
             "discriminator": self._phase(self.discriminator_loss, self.d, interval=1),
             "r1": self._phase(self.r1_loss, self.d, R1_INTERVAL),
         }
+
+    def _learner(self, network: nn.Module, lazy_interval: int) -> Learner:
+        ratio = lazy_interval / (lazy_interval + 1)  # the regulariser takes steps too (StyleGAN2, appendix B)
+        may_overflow = self.device.half == torch.float16
+        return Learner(network, self.settings.lr * ratio, (0.0, 0.99**ratio), may_overflow)
 
     def _phase(self, loss: Loss, learner: Learner, interval: int) -> Phase:
         def differentiate() -> None:
@@ -153,18 +158,10 @@ class Training:
     def facts(self) -> dict[str, float]:
         facts = {"p": self.p, "real_sign": self.phases["discriminator"].report[1]}
         facts |= {f"{name}_loss": phase.report[0] for name, phase in self.phases.items()}
-        return dict(zip(facts, torch.stack(list(facts.values())).tolist(), strict=True))
+        return numbers(facts)
 
     def snapshot(self) -> dict[str, Tensor]:
-        return _copies(self.g.named(self.average))
-
-    def state(self) -> dict[str, Tensor]:
-        return _copies(self._tensors()) | {"steps": torch.tensor(self.steps)}
-
-    def restore(self, state: dict[str, Tensor]) -> None:
-        self.steps = int(state["steps"])
-        for name, tensor in self._tensors().items():
-            tensor.copy_(state[name])
+        return copies(self.g.named(self.average))
 
     def _tensors(self) -> dict[str, Tensor]:
         tensors = {
@@ -176,7 +173,3 @@ class Training:
         tensors |= {f"G.{name}": tensor for name, tensor in self.g.tensors().items()}
         tensors |= {f"D.{name}": tensor for name, tensor in self.d.tensors().items()}
         return tensors | {f"report.{name}": phase.report for name, phase in self.phases.items()}
-
-
-def _copies(tensors: dict[str, Tensor]) -> dict[str, Tensor]:
-    return {name: tensor.to("cpu", copy=True) for name, tensor in tensors.items()}

@@ -4,6 +4,8 @@ import torch
 import torch.distributed as dist
 from torch import Tensor, nn
 
+from raybench.adam import adam
+
 
 def worker() -> tuple[int, int]:
     """This process's rank, and how many processes train together."""
@@ -16,7 +18,7 @@ class Learner:
     Averaging gradients over workers, Adam and the moving average are then one operation each.
     """
 
-    def __init__(self, network: nn.Module, lr: float, lazy_interval: int, may_overflow: bool) -> None:
+    def __init__(self, network: nn.Module, lr: float, betas: tuple[float, float], may_overflow: bool = False) -> None:
         self.parameters = dict(network.named_parameters())
         self.weights = torch.cat([parameter.detach().flatten() for parameter in self.parameters.values()])
         if worker()[1] > 1:  # one seed can give other numbers on another kind of processor
@@ -29,17 +31,7 @@ class Learner:
         self.gradient, self.report = self.message[:-2], self.message[-2:]
         self.weights.grad = self.gradient
         self.may_overflow = may_overflow
-
-        ratio = lazy_interval / (lazy_interval + 1)  # the regulariser takes steps too (StyleGAN2, appendix B)
-        self.adam = torch.optim.Adam(
-            [self.weights], lr * ratio, betas=(0.0, 0.99**ratio), fused=not self.weights.is_meta
-        )
-        # Made here and not by the first step, so that a checkpoint always has somewhere to go.
-        self.adam.state[self.weights] = {
-            "step": torch.zeros((), device="cpu" if self.weights.is_meta else self.weights.device),
-            "exp_avg": torch.zeros_like(self.weights),
-            "exp_avg_sq": torch.zeros_like(self.weights),
-        }
+        self.adam = adam([self.weights], lr, betas)
 
     def named(self, flat: Tensor) -> dict[str, Tensor]:
         """Views of a tensor like `weights`, shaped and named as the network's parameters."""

@@ -1,0 +1,54 @@
+"""The conditional GAN of Loey, Manogaran and Khalifa (Neural Computing and Applications, 2020): its settings."""
+
+from __future__ import annotations
+
+import math
+from typing import TYPE_CHECKING, Literal, Self
+
+import numpy as np
+from pydantic import Field, PositiveFloat, PositiveInt, model_validator
+
+from raybench.sources.groups import check_groups
+from raybench.sources.source import Generator, Trainer
+
+if TYPE_CHECKING:
+    from torch import Tensor
+
+    from raybench.data.pack import Images
+    from raybench.device import Device
+
+GROUP = 8
+"""Consecutive images that batch norm takes its statistics from."""
+STRIDE = 16
+"""Each network has four layers of stride 2."""
+
+
+class CGAN(Generator):
+    kind: Literal["cgan"] = "cgan"
+    kimg: PositiveFloat = 200
+    resolution: int | None = Field(None, ge=STRIDE, multiple_of=STRIDE)
+    """Pixels a side. By default the smallest that holds the images."""
+    width: PositiveInt = 1
+    """Multiplies the paper's numbers of filters."""
+    latent: PositiveInt = 100
+    lr: PositiveFloat = 0.001
+
+    @model_validator(mode="after")
+    def _possible(self) -> Self:
+        check_groups(self.batch_size, GROUP, self.workers or 1)
+        return self
+
+    def fitted(self, size: int) -> Self:
+        return self.model_copy(update={"resolution": self.resolution or STRIDE * math.ceil(size / STRIDE)})
+
+    def trainer(self, images: Images, classes: int, device: Device) -> Trainer:
+        from raybench.sources.cgan.training import Training
+
+        return Training(self.fitted(images.pixels.shape[1]), images, classes, device)
+
+    def sample(
+        self, weights: dict[str, Tensor], labels: np.ndarray, size: int, seed: int, device: Device
+    ) -> np.ndarray:
+        from raybench.sources.cgan.networks import sample
+
+        return sample(self.fitted(size), weights, labels, size, seed, device)

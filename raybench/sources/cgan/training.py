@@ -1,0 +1,106 @@
+"""Training: the discriminator and the generator take turns on the non-saturating logistic loss."""
+
+from copy import deepcopy
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+
+from raybench.data.pack import Images
+from raybench.device import Device
+from raybench.seeds import derive
+from raybench.sources.cgan import CGAN, GROUP
+from raybench.sources.cgan.networks import Discriminator, Generator, GhostBatchNorm
+from raybench.sources.groups import check_groups
+from raybench.sources.learner import Learner, worker
+from raybench.sources.pixels import from_pixels
+from raybench.sources.state import Resumable, copies, numbers
+
+BETAS = (0.5, 0.999)
+AVERAGE_RAMP = 0.02
+"""The half-life of the generator's moving average, as a share of the steps so far."""
+SETTLING_GROUPS = 64
+"""How many groups of images a snapshot's batch-norm statistics are averaged over."""
+
+
+class Training(Resumable):
+    """The `Trainer` of a fitted `CGAN`.
+
+    Every worker draws the whole batch and reads its own rows, so the worker count does not change the run.
+    """
+
+    def __init__(self, settings: CGAN, images: Images, classes: int, device: Device) -> None:
+        assert settings.resolution is not None
+        rank, workers = worker()
+        check_groups(settings.batch_size, GROUP, workers)
+        self.settings, self.resolution = settings, settings.resolution
+        self.pixels = device.put(images.pixels)
+        self.classes = torch.eye(classes, device=device.torch)[device.put(images.labels)]  # one-hot
+
+        channels = images.pixels.shape[3]
+        with torch.random.fork_rng(devices=[]):
+            torch.default_generator.manual_seed(derive(settings.seed, "weights"))
+            self.G = Generator(settings, channels, classes).to(device.torch)
+            self.D = Discriminator(settings, channels, classes).to(device.torch)
+        self.g, self.d = Learner(self.G, settings.lr, BETAS), Learner(self.D, settings.lr, BETAS)
+        self.average = self.g.weights.clone()
+        self.steps = 0
+
+        # Refilled in place, as a CUDA graph needs.
+        self.rng = torch.Generator("cpu" if device.torch.type == "meta" else device.torch)
+        self.shown = torch.zeros(settings.batch_size, dtype=torch.int64, device=device.torch)
+        self.z = torch.zeros(settings.batch_size, settings.latent, device=device.torch)
+        self.own = slice(rank * settings.batch_size // workers, (rank + 1) * settings.batch_size // workers)
+        self.phases = {
+            "discriminator": (self.d, device.replayed(self._differentiate_discriminator)),
+            "generator": (self.g, device.replayed(self._differentiate_generator)),
+        }
+
+    def _differentiate_discriminator(self) -> None:
+        shown = self.shown[self.own]
+        classes = self.classes[shown]
+        with torch.no_grad():
+            images = torch.cat([from_pixels(self.pixels[shown], self.resolution), self.G(classes, self.z[self.own])])
+        real, fake = self.D(images, classes.repeat(2, 1)).chunk(2)  # no group holds both kinds
+        self.d.differentiate((F.softplus(-real) + F.softplus(fake)).mean(), real.sign().mean())
+
+    def _differentiate_generator(self) -> None:
+        classes = self.classes[self.shown[self.own]]
+        fake = self.D(self.G(classes, self.z[self.own]), classes)
+        self.g.differentiate(F.softplus(-fake).mean(), fake.sign().mean())
+
+    def step(self) -> None:
+        for name, (learner, differentiate) in self.phases.items():
+            self.rng.manual_seed(derive(self.settings.seed, self.steps, name))
+            self.shown.random_(len(self.pixels), generator=self.rng)
+            self.z.normal_(generator=self.rng)
+            differentiate()
+            learner.update()
+        self.steps += 1
+        self.average.lerp_(self.g.weights, 1 - 0.5 ** (1 / (AVERAGE_RAMP * self.steps)))
+
+    def facts(self) -> dict[str, float]:
+        losses = {f"{name}_loss": learner.report[0] for name, (learner, _) in self.phases.items()}
+        return numbers(losses | {"real_sign": self.d.report[1]})
+
+    @torch.no_grad()
+    def snapshot(self) -> dict[str, Tensor]:
+        """The averaged generator, with batch-norm statistics measured on it: the running ones are of other weights."""
+        generator = deepcopy(self.G)
+        generator.load_state_dict(self.g.named(self.average), strict=False)
+        for layer in generator.layers:
+            if isinstance(layer, GhostBatchNorm):
+                layer.reset_running_stats()
+                layer.momentum = None  # a plain mean
+        self.rng.manual_seed(derive(self.settings.seed, "settling"))
+        for _ in range(SETTLING_GROUPS):
+            shown = self.shown.new_empty(GROUP).random_(len(self.pixels), generator=self.rng)
+            generator(self.classes[shown], self.z.new_empty(GROUP, self.settings.latent).normal_(generator=self.rng))
+        return copies(generator.state_dict())
+
+    def _tensors(self) -> dict[str, Tensor]:
+        """Batch norm's running statistics are left out, since nothing reads them."""
+        tensors = {"average": self.average}
+        for phase, (learner, _) in self.phases.items():
+            tensors |= {f"{phase}.{name}": t for name, t in (learner.tensors() | {"report": learner.report}).items()}
+        return tensors
