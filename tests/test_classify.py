@@ -14,7 +14,7 @@ from raybench.classify.learner import Learner
 from raybench.classify.network import Classifier
 from raybench.classify.settings import Backbone, Train
 from raybench.classify.training import batches
-from raybench.classify.units import Course, Prediction, Run, Trial
+from raybench.classify.units import Course, Prediction, Run, Trial, steps_per_epoch
 from raybench.data.pack import Images
 from raybench.device import Device
 from raybench.sources.classical import Classical
@@ -34,7 +34,7 @@ def images(count, size, seed=0):
 def course(worker):
     supply = Supply(Classical(), (0, 4))
     real, val = noise_pack(worker.store), noise_pack(worker.store, seed=1)
-    return Course(TINY, Train(batch_size=8), real, (supply,), val, "accuracy", None, seed=7)
+    return Course(TINY, Train(batch_size=8), real, (supply,), val, "accuracy", None, seed=7, steps=3)
 
 
 @pytest.mark.parametrize(
@@ -115,8 +115,8 @@ def test_batches_show_every_image_once_before_any_twice():
 @pytest.mark.parametrize(
     ("train", "steps"), [({}, 3), ({"effort": "per-scenario", "batch_size": 4}, 6), ({"min_steps": 250}, 10)]
 )
-def test_steps_per_epoch(course, train, steps):
-    assert replace(course, train=course.train.model_copy(update=train)).steps == steps
+def test_steps_per_epoch(train, steps):
+    assert steps_per_epoch(Train(**{"batch_size": 8} | train), real=20, added=4) == steps
 
 
 def test_a_round_continues_its_checkpoint_to_the_same_result(course, worker, monkeypatch):
@@ -125,9 +125,9 @@ def test_a_round_continues_its_checkpoint_to_the_same_result(course, worker, mon
     expected = whole.result(worker.store)
     Trial(course, 1, continues=True).run(worker)
     steps = []
-    monkeypatch.setattr(Learner, "step", lambda self, batch, step=Learner.step: steps.append(step(self, batch)))
+    monkeypatch.setattr(Learner, "step", lambda *given, step=Learner.step: steps.append(step(*given)))
     whole.run(worker)
-    assert whole.result(worker.store) == expected
+    assert whole.result(worker.store) | {"seconds": 0} == expected | {"seconds": 0}
     assert len(steps) == 3 * course.steps
 
 

@@ -1,9 +1,10 @@
-"""Building a timm network with the weights that a study names."""
+"""Building a network with the weights that a study names."""
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from contextlib import suppress
+import re
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
 from typing import Any
 
 import timm
@@ -11,29 +12,52 @@ import torch
 from huggingface_hub import hf_hub_download
 from torch import Tensor, nn
 
-from raybench.classify import tiny  # noqa: F401 (importing it registers the demo's network)
+from raybench.classify import classics, tiny  # noqa: F401 (importing `tiny` registers the demo's network)
 from raybench.classify.settings import Backbone
 from raybench.errors import InputError, first_line, suggest
+
+ADVICE = "give a file as `weights`, or `weights: none` to start from random ones"
+VGG_DROPOUT = 0.5
+"""As Simonyan and Zisserman trained it. timm's default is none."""
 
 
 def create(backbone: Backbone, size: int | None, **options: Any) -> Any:
     """The network, for images of `size` pixels. `options` go to `timm.create_model`."""
+    if backbone.name in classics.CLASSICS:
+        return _classic(backbone, **options)
     published = _published(backbone.name)
+    if re.match(r"vgg\d", backbone.name):
+        options["drop_rate"] = VGG_DROPOUT
     if published.fixed_input_size and size:
         options["img_size"] = size
     if backbone.weights == "none":
         return timm.create_model(backbone.name, **options)
     file = str(backbone.file or _download(backbone.name, published))
-    try:
+    with _loading(file, backbone.name):
         overlay = {"file": file, "custom_load": False}
         return timm.create_model(backbone.name, pretrained=True, pretrained_cfg_overlay=overlay, **options)
+
+
+def _classic(backbone: Backbone, num_classes: int = 1000) -> nn.Module:
+    network = classics.CLASSICS[backbone.name](num_classes)
+    if backbone.weights != "none":
+        file = str(backbone.file or classics.download(backbone.name, ADVICE))
+        with _loading(file, backbone.name):
+            classics.load(network, file)
+    return network
+
+
+@contextmanager
+def _loading(file: str, name: str) -> Iterator[None]:
+    try:
+        yield
     except Exception as error:  # each format and mismatch has an error of its own
-        raise InputError(f"{file} does not hold weights for {backbone.name} ({first_line(error)})") from None
+        raise InputError(f"{file} does not hold weights for {name} ({first_line(error)})") from None
 
 
 def _published(name: str) -> Any:
     if not timm.is_model(name):
-        raise InputError(f"timm has no model '{name}'; {suggest(name, timm.list_models())}")
+        raise InputError(f"timm has no model '{name}'; {suggest(name, [*classics.CLASSICS, *timm.list_models()])}")
     try:
         return timm.models.get_pretrained_cfg(name) or timm.models.PretrainedCfg()
     except RuntimeError:
@@ -42,9 +66,8 @@ def _published(name: str) -> Any:
 
 
 def _download(name: str, published: Any) -> str:
-    advice = "give a file as `weights`, or `weights: none` to start from random ones"
     if not published.hf_hub_id:
-        raise InputError(f"'{name}' has no pretrained weights on the Hugging Face hub; {advice}")
+        raise InputError(f"'{name}' has no pretrained weights on the Hugging Face hub; {ADVICE}")
     with suppress(FileNotFoundError):  # what is cached is used without asking the hub for a newer one
         return hf_hub_download(published.hf_hub_id, "model.safetensors", local_files_only=True)
     try:
@@ -52,7 +75,7 @@ def _download(name: str, published: Any) -> str:
     except Exception as error:  # the HTTP client's errors share no base with the hub's
         raise InputError(
             f"the weights of '{name}' are not cached and cannot be downloaded from "
-            f"huggingface.co/{published.hf_hub_id} ({type(error).__name__}); {advice}"
+            f"huggingface.co/{published.hf_hub_id} ({type(error).__name__}); {ADVICE}"
         ) from None
 
 

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from typing import Any
+
 import numpy as np
 import torch
 from torch import Tensor, nn
@@ -35,8 +37,15 @@ class Classifier(nn.Module):
             )
 
     def forward(self, pixels: Tensor) -> Tensor:
-        x = self.normalise(pixels)
-        logits: Tensor = self.body(x) if self.head is None else self.head(self.body.forward_features(x))
+        logits: Tensor = self.body(self.normalise(pixels)) if self.head is None else self.head(self.features(pixels))
+        return logits
+
+    def features(self, pixels: Tensor) -> Any:
+        """The backbone's output before any pooling, in its own layout."""
+        return self.body.forward_features(self.normalise(pixels))
+
+    def classify(self, features: Any) -> Tensor:
+        logits: Tensor = self.body.forward_head(features) if self.head is None else self.head(features)
         return logits
 
 

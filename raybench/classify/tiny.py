@@ -25,8 +25,11 @@ class TinyCNN(nn.Module):
     def forward_features(self, x: Tensor) -> Any:
         return self.features(x)
 
+    def forward_head(self, x: Tensor) -> Any:
+        return self.head(x.amax(dim=(2, 3)))  # a maximum, as one small lesion is enough
+
     def forward(self, x: Tensor) -> Any:
-        return self.head(self.features(x).amax(dim=(2, 3)))  # a maximum, as one small lesion is enough
+        return self.forward_head(self.forward_features(x))
 
 
 @timm.models.register_model

@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Generator, Iterator
+from contextlib import closing
 from dataclasses import asdict, dataclass
+from itertools import repeat
 
 import numpy as np
 import torch
@@ -39,7 +41,8 @@ class Training:
         added = [supply.draw(real, derive(course.seed, n), worker) for n, supply in enumerate(course.supplies)]
         torch.manual_seed(derive(course.seed, "weights"))
         self.network = Classifier(course.backbone, course.train.head, course.real.size, len(course.real.counts))
-        self.learner = Learner(self.network, course.train, [real, *added], worker.device)
+        self.parts = [real, *added]
+        self.learner = Learner(self.network, course.train, self.parts, worker.device, fed=course.transform is not None)
         self.history: list[Epoch] = []
         self.best_weights: dict[str, Tensor] = {}
         self.best_probabilities = torch.empty(0)
@@ -50,24 +53,50 @@ class Training:
         """The index of the epoch with the highest score, and among those the lowest loss."""
         return max(range(len(self.history)), key=lambda n: (self.history[n].val_score, -self.history[n].val_loss))
 
+    @property
+    def finished(self) -> bool:
+        """The history alone decides this, so that a course stops at the same epoch however often it is resumed."""
+        done, patience = len(self.history), self.course.train.patience
+        return done >= self.epochs or (patience is not None and done > patience and done - 1 - self.best >= patience)
+
     def finish(self, report: Callable[[float], None]) -> Facts:
-        while len(self.history) < self.epochs:
-            self._epoch(report)
-            if len(self.history) < self.epochs and self.worker.checkpoints.due():
-                self.save()
+        with closing(self._transformed()) as transformed:
+            while not self.finished:
+                self._epoch(transformed, report)
+                if not self.finished and self.worker.checkpoints.due():
+                    self.save()
         best = self.history[self.best]
         epochs = [asdict(epoch) for epoch in self.history]
         return {"epochs": epochs, "kept": self.best + 1, "score": best.val_score, "loss": best.val_loss}
 
-    def _epoch(self, report: Callable[[float], None]) -> None:
+    def _batches(self, epoch: int) -> np.ndarray:
+        course = self.course
+        return batches(course.seed, len(self.learner.labels), course.train.batch_size, course.steps, epoch)
+
+    def _transformed(self) -> Generator[Tensor | None]:
+        """The pixels for each step that is left, if there is a transform. They are made ahead across epochs."""
+        course, device = self.course, self.worker.device
+        if course.transform is None:
+            yield from repeat(None)
+        else:
+            from raybench.classify.feed import feed, processes_for
+
+            orders = (
+                (batch, derive(course.seed, "transform", epoch, step))
+                for epoch in range(len(self.history), self.epochs)
+                for step, batch in enumerate(self._batches(epoch))
+            )
+            yield from feed(course.transform, self.parts, orders, device, processes_for(device))
+
+    def _epoch(self, transformed: Iterator[Tensor | None], report: Callable[[float], None]) -> None:
         course, learner, device, done = self.course, self.learner, self.worker.device, len(self.history)
         torch.manual_seed(derive(course.seed, "dropout", done))
         self.network.train()
         learner.totals.zero_()
-        order = batches(course.seed, len(learner.labels), course.train.batch_size, course.steps, done)
-        for step, batch in enumerate(device.put(order)):
+        shares = mixup_shares(course.seed, course.train.mixup, course.steps, done)
+        for step, batch in enumerate(device.put(self._batches(done))):
             report((done + step / course.steps) / self.epochs)
-            learner.step(batch)
+            learner.step(batch, next(transformed), shares[step])
         train_loss, train_accuracy = (learner.totals / course.steps).tolist()
 
         logits, labels = infer(self.network, self.val.pixels, device), self.val.labels
@@ -104,3 +133,8 @@ def batches(seed: int, images: int, size: int, steps: int, epoch: int) -> np.nda
     passes = range(start // images, math.ceil(stop / images))
     order = np.concatenate([np.random.default_rng(derive(seed, "order", n)).permutation(images) for n in passes])
     return order[start % images :][: steps * size].reshape(steps, size)
+
+
+def mixup_shares(seed: int, alpha: float | None, steps: int, epoch: int) -> np.ndarray:
+    """[step]: how much of each blend is the image itself rather than its partner."""
+    return np.random.default_rng(derive(seed, "mixup", epoch)).beta(alpha, alpha, steps) if alpha else np.ones(steps)

@@ -29,7 +29,7 @@ class Transform(Settings):
         """Refuse a transform that does not exist, or cannot be applied to images of this shape."""
         from raybench.classify.augmenter import Augmenter
 
-        Augmenter(self, size, channels).check()
+        Augmenter(self.steps, size).check(size, channels)
 
     @model_validator(mode="before")
     @classmethod

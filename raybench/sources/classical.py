@@ -1,7 +1,6 @@
 """Real images moved, zoomed and brightened at random, as in Fedoruk et al. (2023)."""
 
 import math
-import os
 from typing import Literal
 
 import numpy as np
@@ -21,9 +20,9 @@ class Classical(Recipe):
     """The most that all pixels are scaled up or down, in percent."""
 
     def draw(self, real: np.ndarray, count: int, seed: int) -> np.ndarray:
-        os.environ["NO_ALBUMENTATIONS_UPDATE"] = "1"  # or importing it goes online
-        import albumentations
         import cv2
+
+        from raybench.classify.offline import albumentations
 
         shift, light = self.geometry / 100, self.brightness / 100
         shear = math.degrees(math.atan(shift))
