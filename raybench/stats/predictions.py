@@ -5,29 +5,25 @@ from pathlib import Path
 import pandas as pd
 
 from raybench.errors import InputError
+from raybench.spreadsheet import header_key, read_table
+from raybench.stats.panel import DEFAULTS, REQUIRED
+
+COLUMNS = {header_key(name): name for name in (*REQUIRED, *DEFAULTS, "group")}
 
 
 def read_predictions(path: str | Path) -> pd.DataFrame:
-    """A `.parquet` file, or else comma-separated UTF-8 text. `compare` checks what it holds."""
+    """A table in any form that `read_table` takes, with its headers spelled as usual. `compare` checks the rest."""
     path = Path(path)
     if not path.is_file():
         raise InputError(f"there is no file of predictions at {path}")
-    is_parquet = path.suffix.lower() in (".parquet", ".pq")
-    try:
-        table = pd.read_parquet(path) if is_parquet else _read_csv(path)
-    except (OSError, ValueError) as error:
-        form = "Parquet" if is_parquet else "comma-separated UTF-8 text"
-        raise InputError(f"cannot read {path} as {form}: {str(error).strip()}") from error
+    table = read_table(path, COLUMNS).rename(columns=_usual).reset_index(drop=True)
     if table.empty:
         raise InputError(f"{path} holds no predictions")
+    for place, (name, cells) in enumerate(table.items()):
+        if str(name).startswith("p_") and pd.api.types.is_string_dtype(cells):
+            table.isetitem(place, cells.str.replace(",", "."))  # in a probability a comma can only be the decimal one
     return table
 
 
-def _read_csv(path: Path) -> pd.DataFrame:
-    # All is read as text, or classes named `NA` or `01` would turn into something else. The header is read
-    # as a row, or pandas would rename a repeated column and take a surplus one for an index.
-    cells = pd.read_csv(path, header=None, dtype=str, keep_default_na=False, skipinitialspace=True)
-    if len(cells.columns) == 1:
-        raise InputError(f"{path} has a single column: separate its values with commas")
-    cells = cells[(cells != "").any(axis=1)]
-    return cells[1:].set_axis(cells[:1].to_numpy().ravel(), axis=1).reset_index(drop=True)
+def _usual(header: str) -> str:
+    return f"p_{header[2:]}" if header[:2].lower() in ("p_", "p ") else COLUMNS.get(header_key(header), header)

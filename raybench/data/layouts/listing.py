@@ -1,0 +1,85 @@
+"""What every layout is read into."""
+
+from __future__ import annotations
+
+import os
+import re
+from dataclasses import dataclass, field
+from functools import reduce
+from pathlib import Path
+
+from PIL import Image, ImageChops
+
+from raybench.data.images import Scan, binary, decode
+from raybench.errors import InputError
+from raybench.store import digest
+
+MOST_IMAGES = 1_000_000
+MOST_CLASSES = 1_000
+ONE_LABEL = "multi-label data is not supported, so give each image one class"
+SPLIT = re.compile(
+    r"((seg|data|img|images?)[ _-])?"
+    r"((?P<train>train(ing)?)|(?P<val>val(id(ate|ation)?)?|dev)|(?P<test>test(ing)?|hold[ _-]?out))"
+    r"[ _-]*(set|data|dataset|split|images?|imgs)?",
+    re.IGNORECASE,
+)
+
+
+@dataclass(frozen=True)
+class File:
+    path: str
+    """Unique. From the listing's root, with forward slashes."""
+    label: str
+    split: str | None
+    masks: tuple[str, ...]
+    patient: str | None = None
+
+
+@dataclass(frozen=True)
+class Listing:
+    root: Path
+    files: list[File]
+    """Sorted by path."""
+    skipped: list[str] = field(default_factory=list)
+    """Files among the folders that are not images of a class."""
+    notes: list[str] = field(default_factory=list)
+    """How the data was understood, in sentences for the report."""
+
+    def read(self, file: File) -> Scan:
+        return decode(self.root / file.path)
+
+    def read_mask(self, file: File) -> Image.Image:
+        """The union of an image's masks, in mode 1 and the size of the first."""
+        if not file.masks:
+            raise InputError(f"{self.root / file.path}: it has no mask")
+        masks = [binary(decode(self.root / path).image) for path in file.masks]
+        return reduce(ImageChops.logical_or, (mask.resize(masks[0].size) for mask in masks))
+
+    def stamp(self) -> str:
+        """A digest that changes whenever an image, mask, label, patient or split does."""
+        return digest([(*vars(file).values(), self._states(file)) for file in self.files])
+
+    def _states(self, file: File) -> object:
+        return [state(f"{self.root}/{path}") for path in (file.path, *file.masks)]
+
+
+def state(path: str | Path) -> tuple[int, ...]:
+    """Changes whenever the file does: unlike the other time, ctime cannot be set back."""
+    try:
+        stat = os.stat(path)  # noqa: PTH116 - making a Path takes longer than the call
+    except (OSError, ValueError):
+        return ()  # `read` names it, along with all other unreadable files
+    return stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns
+
+
+def split_named(name: str) -> str | None:
+    """`train`, `val` or `test`, from any usual spelling."""
+    match = SPLIT.fullmatch(name)
+    return match and next(split for split, spelled in match.groupdict().items() if spelled)
+
+
+def check_counts(source: Path, images: int = 0, classes: int = 0) -> None:
+    if images > MOST_IMAGES:
+        raise InputError(f"{source} holds more than {MOST_IMAGES:,} files")
+    if classes > MOST_CLASSES:
+        raise InputError(f"{source} has more than {MOST_CLASSES:,} classes; are they patients, or measurements?")
