@@ -14,7 +14,7 @@ WINDOW = 5
 QUIET = 1.5
 """Added to a crop's mean response, so that a speck does not stand out merely because the rest is blank."""
 MARKED = 3.0
-"""The ratio of peak to mean from which a crop is marked. About 7 % of the unmarked tuning crops reach it."""
+"""The ratio of peak to mean from which a crop is marked. About 8 % of the unmarked tuning crops reach it."""
 
 # Side markers and captions reach into the crop above and beside the shoulders. Elsewhere a peak is more often a device.
 _WEIGHT = np.full((SIZE, SIZE), 0.65, np.float32)
