@@ -5,6 +5,7 @@ All chests share their coarse shapes, so images are compared on finer detail, su
 
 from __future__ import annotations
 
+import math
 from collections.abc import Iterator
 
 import numpy as np
@@ -20,8 +21,9 @@ DETAIL = (6, 24)
 """The band of spatial frequencies that is compared, in half cycles per image."""
 SAME = 0.96
 """The correlation from which two images count as one picture."""
-TABLES, BITS = 20, 12
-"""Only images with the same random hash in some table are compared. That misses 1 in 2,000 pairs at `SAME`."""
+MISSED = 1 / 2000
+"""Only images with the same random hash in some table are compared. That misses this share of pairs at `SAME`."""
+FEWEST_BITS = 12
 BLOCK = 2048
 MOST_PAIRS = 20_000_000
 
@@ -37,7 +39,7 @@ def duplicate_pairs(thumbnails: np.ndarray) -> np.ndarray:
     places = np.arange(len(thumbnails))
     distinct = places[originals == places]
     pairs, found = [np.stack([originals, places], axis=1)[originals != places]], 0
-    details = np.concatenate([_detail(thumbnails[distinct[n : n + BLOCK]]) for n in range(0, len(distinct), BLOCK)])
+    details = np.concatenate([detail(thumbnails[distinct[n : n + BLOCK]]) for n in range(0, len(distinct), BLOCK)])
     for near in _near_pairs(details):
         pairs.append(distinct[near])
         if (found := found + len(near)) > MOST_PAIRS:
@@ -54,23 +56,32 @@ def join(names: list[str], pairs: np.ndarray) -> np.ndarray:
     return np.asarray(distinct[firsts[components[nodes]]])
 
 
-def _detail(thumbnails: np.ndarray) -> np.ndarray:
+def detail(thumbnails: np.ndarray) -> np.ndarray:
     """Unit vectors of cosine coefficients, weighted so that fine detail counts as much as coarse."""
-    frequency = np.hypot(*np.indices((SIDE, SIDE), dtype=np.float32))
+    frequency = np.hypot(*np.indices(thumbnails.shape[1:], dtype=np.float32))
     band = (frequency >= DETAIL[0]) & (frequency < DETAIL[1])
-    detail = dctn(thumbnails.astype(np.float32), axes=(1, 2), norm="ortho")[:, band] * frequency[band] ** 1.5
-    return np.asarray(detail / np.linalg.norm(detail, axis=1, keepdims=True).clip(min=1))
+    weighted = dctn(thumbnails.astype(np.float32), axes=(1, 2), norm="ortho")[:, band] * frequency[band] ** 1.5
+    return np.ascontiguousarray(weighted / np.linalg.norm(weighted, axis=1, keepdims=True).clip(min=1))
 
 
 def _near_pairs(details: np.ndarray) -> Iterator[np.ndarray]:
+    # Hashes lengthen with the set, so that buckets stay small. More tables make up for the pairs that this parts.
+    bits = max(FEWEST_BITS, len(details).bit_length() - 4)
+    collides = (1 - math.acos(SAME) / math.pi) ** bits
     rng = np.random.default_rng(0)
-    for _ in range(TABLES):
-        planes = rng.standard_normal((details.shape[1], BITS), dtype=np.float32)
-        hashes = (details @ planes > 0) @ (1 << np.arange(BITS))
-        order = np.argsort(hashes, kind="stable")
-        for bucket in np.split(order, np.flatnonzero(np.diff(hashes[order])) + 1):
-            for start in range(0, len(bucket) - 1, BLOCK):
-                later = details[bucket[start:]]
-                rows, columns = np.nonzero(later[:BLOCK] @ later.T >= SAME)
-                if (apart := rows < columns).any():
-                    yield bucket[start + np.stack([rows[apart], columns[apart]], axis=1)]
+    for _ in range(math.ceil(math.log(MISSED, 1 - collides))):
+        planes = rng.standard_normal((details.shape[1], bits), dtype=np.float32)
+        for buckets in _buckets((details @ planes > 0) @ (1 << np.arange(bits))):
+            for start in range(0, buckets.shape[1] - 1, BLOCK):
+                later = details[buckets[:, start:]]
+                bucket, *places = np.nonzero(np.triu(later[:, :BLOCK] @ later.mT >= SAME, 1))
+                yield buckets[bucket, start + np.stack(places)].T
+
+
+def _buckets(hashes: np.ndarray) -> Iterator[np.ndarray]:
+    """int [bucket, member]: the places of equal hashes, in batches of buckets of one size."""
+    order = np.argsort(hashes, kind="stable")
+    _, starts, sizes = np.unique(hashes[order], return_index=True, return_counts=True)
+    for size in np.unique(sizes):
+        buckets = order[starts[sizes == size, None] + np.arange(size)]
+        yield from np.array_split(buckets, min(len(buckets), math.ceil(buckets.size / BLOCK)))
