@@ -1,0 +1,148 @@
+"""The segmenter on drawn discs, and the doubts about masks."""
+
+import subprocess
+import sys
+from dataclasses import replace
+
+import numpy as np
+import pytest
+import torch
+from scipy.spatial.distance import dice as dice_distance
+from torch.testing import assert_close
+
+from raybench.data.pack import Images, Pack
+from raybench.errors import DivergedError, InputError
+from raybench.segment.augment import augment
+from raybench.segment.doubts import doubts
+from raybench.segment.network import UNet, check
+from raybench.segment.settings import Segmenter
+from raybench.segment.units import Segmentation, SegmenterTraining, dice
+from raybench.store import digest
+from raybench.unit import Timer
+
+SIZE = 36  # neither whole bytes of bits nor a multiple of the encoder's stride
+TINY = {"encoder": {"name": "test_resnet", "weights": "none"}, "size": SIZE, "lr": 0.01}
+
+
+def disc(x, y, radius):
+    rows, columns = np.mgrid[:SIZE, :SIZE]
+    return np.hypot(columns - x, rows - y) < radius
+
+
+def discs(count, seed):
+    rng = np.random.default_rng(seed)
+    masks = np.stack([disc(*rng.uniform(10, 26, 2), rng.uniform(7, 10)) for _ in range(count)])[..., None]
+    return rng.normal(160 - 80 * masks, 15).clip(0, 255).astype(np.uint8), masks.astype(np.uint8) * 255
+
+
+def training(store, held_seed=1, **settings):
+    arrays = (*discs(24, 0), *discs(6, held_seed))
+    packs = (Pack.write(store, Images(array, np.zeros(len(array), np.int64)), 1) for array in arrays)
+    return SegmenterTraining(Segmenter(**TINY | settings), *packs)
+
+
+def test_it_learns_to_outline_unseen_images_and_reports_their_dice(worker):
+    unit = training(worker.store, steps=60)
+    unit.run(worker)
+    (segmentation := Segmentation(unit, unit.held_images)).run(worker)
+    masks = np.unpackbits(worker.store.array(segmentation.key, "masks"), axis=-1, count=SIZE).astype(bool)
+    truth = discs(6, 1)[1] > 0
+    expected = np.mean([1 - dice_distance(a.ravel(), b.ravel()) for a, b in zip(masks, truth, strict=True)])
+    assert unit.result(worker.store) == {"dice": pytest.approx(expected), "held_out": 6, "trained": 24}
+    assert expected > 0.9
+
+
+def test_resuming_is_exact_and_held_out_pairs_choose_nothing(worker, monkeypatch):
+    whole, stopped = (training(worker.store, held_seed, steps=4) for held_seed in (1, 2))
+    whole.run(worker)
+    reported = []
+
+    def stop_once(unit, done):
+        reported.append(done)
+        if len(reported) == 3:
+            raise KeyboardInterrupt
+
+    worker = replace(worker, checkpoints=Timer(0))
+    monkeypatch.setattr(worker, "report", stop_once)
+    with pytest.raises(KeyboardInterrupt):
+        stopped.run(worker)
+    stopped.run(worker)
+    assert reported == [0, 0.25, 0.5, 0.5, 0.75]
+    assert_close(worker.store.weights(stopped.key), worker.store.weights(whole.key), rtol=0, atol=0)
+    assert worker.store.checkpoint(stopped.key) is None
+
+
+def test_a_diverged_segmenter_is_not_stored(worker):
+    unit = training(worker.store, steps=3, lr=1e30)
+    with pytest.raises(DivergedError, match="lower"):
+        unit.run(worker)
+    assert unit.result(worker.store) is None
+
+
+def test_augmentation_moves_image_and_mask_together():
+    masks = torch.from_numpy(discs(32, 0)[1])
+    pixels, targets = augment(masks, masks, seed=0)
+    moved = targets.numpy() > 0.5
+    middle = (pixels.amax((1, 2), keepdim=True) + pixels.amin((1, 2), keepdim=True)) / 2
+    assert dice((pixels > middle)[..., 0].numpy(), moved).mean() > 0.95
+    assert dice(masks[..., 0].numpy() > 0, moved).mean() < 0.8
+
+
+def test_two_empty_masks_agree():
+    empty, full = np.zeros((4, 4), bool), np.ones((4, 4), bool)
+    assert dice(np.stack([empty, empty]), np.stack([empty, full])).tolist() == [1, 0]
+
+
+@pytest.mark.parametrize("name", ["test_convnext", "test_vit", "swin_tiny_patch4_window7_224"])
+def test_other_families_of_encoders_fit(name):
+    with torch.device("meta"):
+        network = UNet(Segmenter(encoder={"name": name, "weights": "none"}).encoder, 64)
+        assert network(torch.zeros(2, 64, 64, 1, dtype=torch.uint8)).shape == (2, 64, 64)
+
+
+@pytest.mark.parametrize(
+    ("name", "message"), [("resnet43", "no model 'resnet43'"), ("tiny_cnn", "cannot be a segmenter's encoder")]
+)
+def test_an_unusable_encoder_is_refused(name, message):
+    check(Segmenter(**TINY))
+    with pytest.raises(InputError, match=message):
+        check(Segmenter(encoder={"name": name, "weights": "none"}))
+
+
+def test_keys_follow_the_content_of_files_and_not_their_place(tmp_path):
+    def settings(name, content):
+        (tmp_path / name).write_bytes(content)
+        given = {"pairs": f"{name}-pairs", "encoder": {"name": "resnet34", "weights": name}}
+        return Segmenter.model_validate(given, context={"home": tmp_path})
+
+    first, moved, changed = settings("a", b"1"), settings("b", b"1"), settings("c", b"2")
+    assert first.pairs == str(tmp_path / "a-pairs")
+    assert digest(first) == digest(moved) != digest(changed)
+
+
+def test_implausible_masks_get_their_reason():
+    pair = disc(11, 18, 5) | disc(25, 18, 5)
+    examples = np.stack([pair, disc(11, 17, 6) | disc(25, 17, 6), disc(0, 0, 0)])
+    cases = [
+        (pair, None),
+        (pair | disc(18, 32, 1), None),
+        (disc(18, 18, 8), None),
+        (disc(0, 0, 0), "empty"),
+        (disc(18, 18, 3), "far too small"),
+        (disc(18, 18, 99), "far too large"),
+        (pair | disc(18, 7, 3), "in too many pieces"),
+        (np.roll(pair, 10, axis=0), "out of place"),
+    ]
+    masks, reasons = zip(*cases, strict=True)
+    assert doubts(np.stack(masks), examples) == list(reasons)
+    assert doubts(examples, examples[2:]) == [None, None, "empty"]
+
+
+def test_one_faulty_example_among_many_excuses_nothing():
+    examples = np.stack([disc(18, 18, 8)] * 200 + [disc(18, 18, 99)])
+    assert doubts(examples[-2:], examples) == [None, "far too large"]
+
+
+def test_settings_units_and_doubts_do_not_import_torch():
+    code = "import sys, raybench.segment.units, raybench.segment.doubts; sys.exit('torch' in sys.modules)"
+    assert subprocess.run([sys.executable, "-c", code], check=False).returncode == 0
