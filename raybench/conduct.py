@@ -1,54 +1,58 @@
-"""Carrying out all stages of a study."""
+"""Carrying out a piece of work whose units run on an engine."""
 
 from __future__ import annotations
 
 import asyncio
 import threading
 from concurrent.futures import Future, wait
+from pathlib import Path
+from typing import Protocol, TypeVar
 
-from raybench.data.prepare import Dataset
-from raybench.findings import Failure, Findings
+from raybench.data.pack import Pack
+from raybench.machine import Hardware
 from raybench.progress import Progress
-from raybench.runner import Executor, Runner, settled
-from raybench.stages import Stages
+from raybench.runner import Executor, Runner
+from raybench.settings import Gpu
 from raybench.store import Store
-from raybench.study.schema import Study
+
+T_co = TypeVar("T_co", covariant=True)
+T = TypeVar("T")
 
 
-def conduct(study: Study, dataset: Dataset, store: Store, engine: Executor, progress: Progress) -> Findings:
-    """What the study finds. Units that the store lacks run on `engine`, which is closed afterwards."""
-    work = Future[Findings]()
+class Work(Protocol[T_co]):
+    """A frozen dataclass that names no image file, and so can be sent to a cluster as JSON."""
+
+    @property
+    def gpu(self) -> Gpu: ...
+
+    @property
+    def packs(self) -> list[Pack]:
+        """The images that its units read."""
+
+    @property
+    def weights(self) -> list[Path]:
+        """The files that every node needs."""
+
+    def check(self, hardware: Hardware) -> int:
+        """Refuse what cannot run on `hardware`, and return the bytes that its largest trial holds."""
+
+    async def run(self, runner: Runner) -> T_co: ...
+
+
+def conduct(work: Work[T], store: Store, engine: Executor, progress: Progress) -> T:
+    """What the work finds. Units that the store lacks run on `engine`, which is closed afterwards."""
+    found = Future[T]()
 
     def run() -> None:
         try:
-            work.set_result(asyncio.run(_everything(Stages(study, dataset, Runner(store, engine, progress)))))
+            found.set_result(asyncio.run(work.run(Runner(store, engine, progress))))
         except BaseException as error:
-            work.set_exception(error)
+            found.set_exception(error)
 
     with engine:
         # In a thread, as a notebook's own event loop occupies this one. After Ctrl-C it is not waited for, since
         # it may be in a long download; with the engine closed, it can start nothing more.
         threading.Thread(target=run, daemon=True).start()
-        while wait([work], timeout=1).not_done:
+        while wait([found], timeout=1).not_done:
             progress.poll(engine.running)
-    return work.result()
-
-
-async def _everything(stages: Stages) -> Findings:
-    """Start it all at once. Each run waits only for the sources of its own scenario."""
-    study = stages.study
-    stages.choices = {name: asyncio.create_task(stages.fit(name)) for name in study.used_sources}
-    runs = {
-        (model.title, scenario, seed): asyncio.create_task(stages.run(model, scenario, seed))
-        for model in study.models
-        for scenario in study.scenarios
-        for seed in range(study.seeds)
-    }
-    pictures = {name: asyncio.create_task(stages.examples(name)) for name in study.used_sources}
-
-    (choices, _), (trained, lost_runs), (examples, lost_pictures) = await asyncio.gather(
-        settled(stages.choices), settled(runs), settled(pictures)
-    )
-    failures = [Failure(error, model, scenario) for (model, scenario, _), error in lost_runs.items()]
-    failures += [Failure(error) for name, error in lost_pictures.items() if name in choices]
-    return Findings(choices, list(trained.values()), examples, failures)
+    return found.result()

@@ -14,10 +14,12 @@ from filelock import FileLock, Timeout
 
 from raybench.errors import InputError
 from raybench.files import Files
-from raybench.results import DERIVED, MEASURED, PROVENANCE
+from raybench.results import PROVENANCE
 from raybench.store import Facts, Store
+from raybench.tables import DERIVED, MEASURED
 
 OWN_FILES = [*(f"{name}.parquet" for name in (*MEASURED, *DERIVED)), "report.html", "study.yaml"]
+OWN_FOLDERS = ["pictures", "figures", "tables"]
 MARK, LOCK = ".raybench", ".raybench.lock"
 
 
@@ -86,7 +88,7 @@ class Output:
         if self.remote:
             here = Files(str(self.folder))
             make_room(self.remote, json.loads((self.folder / PROVENANCE).read_bytes()))
-            for name in (*OWN_FILES, *here.names("pictures"), PROVENANCE):
+            for name in _results(here):
                 self.remote.write(name, here.read(name))
 
 
@@ -94,7 +96,7 @@ class Output:
 def locked(folder: Path) -> Iterator[None]:
     """Hold `folder` against other sweeps. The system lets go of it if this process dies."""
     if not (folder / MARK).exists() and not (folder / PROVENANCE).exists():
-        for name in (*OWN_FILES, "pictures", "store", "phantoms", "ray.log"):
+        for name in (*OWN_FILES, *OWN_FOLDERS, "store", "phantoms", "ray.log"):
             if (folder / name).exists():
                 raise InputError(f"{folder} is not a results folder, and its {name} would be overwritten")
     try:
@@ -109,6 +111,12 @@ def locked(folder: Path) -> Iterator[None]:
         yield
 
 
+def check_no_sweep(folder: Path) -> None:
+    """For commands that write files of the same names as a sweep's."""
+    if (folder / PROVENANCE).exists():
+        raise InputError(f"{folder} holds a sweep, whose results would be overwritten; choose another folder")
+
+
 def make_room(files: Files, provenance: Facts) -> Facts | None:
     """Move other results to `archive/`. If the same ones are there, return their provenance instead."""
     if files.size(PROVENANCE) is None:
@@ -120,9 +128,14 @@ def make_room(files: Files, provenance: Facts) -> Facts | None:
     if earlier["fingerprint"] == provenance["fingerprint"]:
         return earlier
     archive = f"archive/{earlier['created'].replace(':', '')}-{earlier['fingerprint'][:8]}"
-    for name in (*OWN_FILES, *files.names("pictures"), PROVENANCE):  # the provenance last, so that this can resume
+    for name in _results(files):
         files.move(name, f"{archive}/{name}")
     return None
+
+
+def _results(files: Files) -> list[str]:
+    """The provenance comes last, so that moving or copying them can resume."""
+    return [*OWN_FILES, *(name for folder in OWN_FOLDERS for name in files.names(folder)), PROVENANCE]
 
 
 def replace(file: Path, content: bytes) -> None:

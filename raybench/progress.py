@@ -8,7 +8,7 @@ from collections.abc import Callable, Collection
 from dataclasses import dataclass
 from datetime import timedelta
 from statistics import fmean
-from typing import Self
+from typing import Literal, Self, get_args
 
 from rich.console import Console, Group, RenderableType
 from rich.live import Live
@@ -19,20 +19,33 @@ from rich.text import Text
 
 from raybench.engine.messages import Setup
 from raybench.store import SCRATCH, Facts, Store
-from raybench.unit import Timer
+from raybench.unit import Timer, Unit
+
+Lane = Literal["trial", "generator", "after"]
+"""A generator runs beside the trials, and some of those can only come after it."""
 
 
-@dataclass
+@dataclass(frozen=True)
+class Probe:
+    """A unit that can run at once, and whose first steps show the pace of some tasks."""
+
+    unit: Unit
+    images: float
+    """Its size, in the measure of those tasks."""
+
+
+@dataclass(eq=False)
 class Task:
     """A unit that is expected, perhaps before its inputs are known."""
 
     stage: str
     name: str
-    kind: str
-    """Tasks of one kind take the same time per image."""
     images: float
-    alongside: bool = False
-    """Whether it runs beside the trials, as a generator does, rather than as one of them."""
+    """Its size. Tasks with one probe take the same time per image."""
+    probe: Probe | None = None
+    lane: Lane = "trial"
+    stored: bool = False
+    """Whether it was done before."""
     key: str | None = None
     done: float = 0
     seconds: float | None = None
@@ -61,13 +74,23 @@ class Progress:
         self.say(f"Training on {setup}.")
         return setup
 
-    def expect(self, stage: str, name: str, kind: str, images: float, alongside: bool = False) -> Task:
-        self.tasks.append(task := Task(stage, name, kind, images, alongside))
+    def expect(self, stage: str, name: str, images: float, probe: Probe | None = None, lane: Lane = "trial") -> Task:
+        self.tasks.append(task := Task(stage, name, images, probe, lane))
         return task
+
+    def split(self, task: Task, images: float) -> Task:
+        """Make a part of `task` a task of its own."""
+        task.images = max(0, task.images - images)
+        if not task.images:
+            self.forget([task])
+        return self.expect(task.stage, task.name, images, task.probe, task.lane)
+
+    def forget(self, tasks: Collection[Task]) -> None:
+        self.tasks = [task for task in self.tasks if task not in tasks]
 
     def counter(self, stage: str, total: int) -> Callable[[int], None]:
         """A bar for work done in this process, and the function that advances it."""
-        task = self.expect(stage, stage, stage, 0, alongside=True)
+        task = self.expect(stage, stage, 0)
 
         def advance(count: int) -> None:
             task.done = (round(task.done * total) + count) / total
@@ -98,7 +121,8 @@ class Progress:
 
     def mirror(self, snapshot: Facts) -> None:
         """Show another process's progress in place of this one's."""
-        for line in snapshot["said"][len(self._mirrored["said"]) if self._mirrored else 0 :]:
+        before = self._mirrored["said"] if self._mirrored and self._mirrored["job"] == snapshot["job"] else []
+        for line in snapshot["said"][len(before) :]:
             self.say(line)
         self._mirrored = snapshot
 
@@ -112,18 +136,18 @@ class Progress:
         """None until some of the work has been timed."""
         seconds: dict[str, float] = defaultdict(float)
         images: dict[str, float] = defaultdict(float)
-        for task in list(self.tasks):
-            if task.seconds is not None:
-                for group in (task.kind, task.stage):  # an untimed kind is guessed from the rest of its stage
-                    seconds[group] += task.seconds
-                    images[group] += task.images
-        trials = generators = 0.0
-        timed = all(images[task.stage] for task in list(self.tasks) if task.images and task.alongside and task.done < 1)
-        for task in list(self.tasks):
-            if group := next((group for group in (task.kind, task.stage) if images[group]), ""):
-                left = (1 - task.done) * task.images * seconds[group] / images[group]
-                trials, generators = (trials, generators + left) if task.alongside else (trials + left, generators)
-        return self._setup.duration(trials, generators) if self._setup and timed and trials + generators else None
+        tasks = {task: (task.probe.unit.key, task.probe.unit.stage) for task in self.tasks if task.probe}
+        for task, groups in tasks.items():
+            for group in groups if task.seconds is not None else ():  # an untimed probe is guessed from its like
+                seconds[group] += task.seconds or 0
+                images[group] += task.images
+        left = dict.fromkeys(get_args(Lane), 0.0)
+        for task, groups in tasks.items():
+            if group := next((group for group in groups if images[group]), ""):
+                left[task.lane] += (1 - task.done) * task.images * seconds[group] / images[group]
+            elif task.lane == "generator" and task.done < 1:
+                return None
+        return self._setup.duration(**left) if self._setup and any(left.values()) else None
 
     def __enter__(self) -> Self:
         if self.console.is_terminal:

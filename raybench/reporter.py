@@ -7,17 +7,21 @@ from pathlib import Path
 import pandas as pd
 
 from raybench.output import replace
-from raybench.report.html import render
-from raybench.results import DERIVED, MEASURED, Results, read_provenance, read_tables
+from raybench.report.write import write_report
+from raybench.results import Results, read_provenance, read_tables
 from raybench.stats.comparison import compare
+from raybench.tables import DERIVED, MARKED, MEASURED
 
 
-def report(folder: Path) -> Results:
-    """Write the derived tables and `report.html`."""
-    provenance, tables = read_provenance(folder), read_tables(folder, MEASURED)
+def report(folder: Path, share: Path | None = None) -> Results:
+    """Write the derived tables and the report, and to the folder `share` a report without images or file names."""
+    provenance = read_provenance(folder)
+    tables = read_tables(folder, MEASURED, provenance)
     study, runs = provenance["study"], tables["runs"]
     # A model and scenario that lost a run is not judged on the runs that happened to survive.
     whole = tables["predictions"][~_among(tables["predictions"], tables["failures"][["model", "scenario"]])]
+    marked = whole[(whole.split == "test") & whole.sample_id.isin(tables["samples"].query("marked").sample_id)]
+    whole = pd.concat([whole, marked.assign(split=MARKED)], ignore_index=True)
     present = set(whole.scenario)
     against = {
         name: [baseline for baseline in scenario["against"] if baseline in present]
@@ -30,7 +34,9 @@ def report(folder: Path) -> Results:
     for name in ("runs", *DERIVED):
         replace(folder / f"{name}.parquet", tables[name].to_parquet(index=False))
     results = Results(folder, study, provenance, **tables)
-    replace(folder / "report.html", render(results).encode())
+    write_report(results, folder)
+    if share:
+        write_report(results, share, share=True)
     return results
 
 

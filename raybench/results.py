@@ -3,43 +3,31 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 import pandas as pd
 import pyarrow
 
+from raybench import formats
 from raybench.errors import InputError
+from raybench.tables import DERIVED, MEASURED, table
 
-FORMAT = 1
 PROVENANCE = "provenance.json"
+PictureKind = Literal["real", "source", "nearest", "saliency", "marks", "masks"]
 
-_RUN = {"model": "string", "scenario": "string", "seed": "int64"}
-MEASURED = {
-    "samples": dict.fromkeys(["sample_id", "path", "label", "group", "split", "note"], "string"),
-    "search": {"source": "string", "score": "float64", "epochs": "int64", "selected": "bool"},
-    "snapshots": {
-        "source": "string",
-        "kimg": "float64",
-        "label": "string",
-        "fid": "float64",
-        "kid": "float64",
-    }
-    | {"features": "string", "selected": "bool"},
-    "runs": _RUN
-    | {"best": "bool", "steps": "int64", "seconds": "float64", "device": "string"}
-    | {"host": "string", "epoch": "int64", "improving": "bool"},
-    "epochs": _RUN
-    | {"epoch": "int64"}
-    | dict.fromkeys(["train_loss", "train_accuracy", "val_loss", "val_accuracy", "val_score"], "float64"),
-    "predictions": _RUN | dict.fromkeys(["split", "sample_id", "group", "label", "predicted"], "string"),
-    "failures": dict.fromkeys(["stage", "name", "model", "scenario", "error"], "string"),
-}
-"""The tables that a sweep measures, with the columns that they always have."""
-DERIVED = ("metrics", "significance", "verdicts")
-"""The tables that are computed from `predictions`."""
+
+@dataclass(frozen=True)
+class Picture:
+    """A sheet of square tiles. All but those of synthetic studies show patients."""
+
+    kind: PictureKind
+    title: str
+    rows: list[str]
+    """What each row of tiles shows."""
+    png: bytes
 
 
 @dataclass(frozen=True, repr=False)
@@ -48,21 +36,26 @@ class Results:
     study: dict[str, Any]
     provenance: dict[str, Any]
     samples: pd.DataFrame
+    duplicates: pd.DataFrame
+    shortcuts: pd.DataFrame
     search: pd.DataFrame
     snapshots: pd.DataFrame
+    distances: pd.DataFrame
+    similarity: pd.DataFrame
+    copies: pd.DataFrame
     runs: pd.DataFrame
     epochs: pd.DataFrame
     predictions: pd.DataFrame
+    attention: pd.DataFrame
     failures: pd.DataFrame
     metrics: pd.DataFrame
     significance: pd.DataFrame
     verdicts: pd.DataFrame
 
     @property
-    def pictures(self) -> dict[str, bytes]:
-        """PNG sheets of real images, then of each source's."""
-        files = {name: picture_file(self.folder, n) for n, name in enumerate(self.provenance["picture_rows"])}
-        return {name: file.read_bytes() for name, file in files.items() if file.exists()}
+    def pictures(self) -> list[Picture]:
+        files = ((picture_file(self.folder, n), about) for n, about in enumerate(self.provenance["pictures"]))
+        return [Picture(**about, png=file.read_bytes()) for file, about in files if file.exists()]
 
     def __repr__(self) -> str:
         return f"<Results in {self.folder}: {', '.join([*MEASURED, *DERIVED])}>"
@@ -72,7 +65,7 @@ def load(out: str | Path) -> Results:
     """The results in a sweep's folder, each table as a DataFrame."""
     folder = Path(out).expanduser()
     provenance = read_provenance(folder)
-    return Results(folder, provenance["study"], provenance, **read_tables(folder, [*MEASURED, *DERIVED]))
+    return Results(folder, provenance["study"], provenance, **read_tables(folder, [*MEASURED, *DERIVED], provenance))
 
 
 def read_provenance(folder: Path) -> dict[str, Any]:
@@ -80,28 +73,25 @@ def read_provenance(folder: Path) -> dict[str, Any]:
         provenance = dict(json.loads((folder / PROVENANCE).read_bytes()))
     except (OSError, ValueError):
         raise InputError(f"{folder} holds no finished sweep; run `raybench sweep` with it as --out") from None
-    if provenance["format"] > FORMAT:
+    if provenance["format"] > formats.FORMAT:
         raise InputError(f"{folder} was written by a newer raybench; upgrade to open it")
-    return provenance
+    return formats.current_provenance(provenance)
 
 
-def read_tables(folder: Path, names: Iterable[str]) -> dict[str, pd.DataFrame]:
+def read_tables(folder: Path, names: Iterable[str], provenance: dict[str, Any]) -> dict[str, pd.DataFrame]:
     def read(name: str) -> pd.DataFrame:
+        if not formats.has_table(name, provenance):
+            return table(name, [])
         try:
-            return pd.read_parquet(file := folder / f"{name}.parquet")
+            frame = pd.read_parquet(file := folder / f"{name}.parquet")
         except (OSError, pyarrow.ArrowException):
             remedy = "report" if name in DERIVED else "sweep"
             raise InputError(f"{file} is missing or damaged; `raybench {remedy}` writes it again") from None
+        return formats.current_table(name, frame, provenance)
 
     return {name: read(name) for name in names}
 
 
 def picture_file(folder: Path, place: int) -> Path:
-    """Numbered, since a source's name need not be a valid file name."""
+    """Numbered, since a title need not be a valid file name."""
     return folder / "pictures" / f"{place}.png"
-
-
-def table(name: str, rows: pd.DataFrame | Iterable[Mapping[str, Any]]) -> pd.DataFrame:
-    """`rows` with the table's fixed columns first, typed even if it is empty."""
-    frame, fixed = pd.DataFrame(rows), MEASURED[name]
-    return frame.reindex(columns=list(dict.fromkeys([*fixed, *frame.columns]))).astype(fixed)

@@ -46,6 +46,7 @@ class Runner:
 
     async def result(self, unit: Unit, task: Task) -> Facts:
         facts = unit.result(self.store)
+        task.stored = facts is not None
         if facts is None:
             task.key = unit.key
             outcome = await asyncio.wrap_future(self.engine.submit(unit))

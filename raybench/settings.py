@@ -1,11 +1,13 @@
 """What all parts of a study file have in common."""
 
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any, TypeVar
 
-from pydantic import BaseModel, ConfigDict, ValidationInfo, model_validator
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, ValidationInfo, model_validator
 
 from raybench.errors import suggest
+
+T = TypeVar("T")
 
 
 class Settings(BaseModel):
@@ -50,3 +52,8 @@ def located(path: str, info: ValidationInfo) -> str:
     """A path from a study file, made absolute: a relative one starts at that file's folder."""
     home: Path = (info.context or {}).get("home", Path.cwd())
     return str((home / Path(path).expanduser()).resolve())
+
+
+Located = Annotated[str, AfterValidator(located)]
+Many = Annotated[tuple[T, ...], BeforeValidator(lambda given: [given] if isinstance(given, str | dict) else given)]
+"""A list, whose brackets may be left out if it has one item."""

@@ -3,16 +3,16 @@
 from __future__ import annotations
 
 import sys
+from collections.abc import Iterable
 
 from raybench.data.pack import Pack
-from raybench.data.prepare import Dataset
 from raybench.errors import InputError
 from raybench.output import Output
 from raybench.progress import Progress
 
 
-def upload(dataset: Dataset, output: Output, progress: Progress, allowed: bool) -> None:
-    missing = [pack for pack in dataset.packs.values() if not output.store.has(pack.key)]
+def upload(packs: Iterable[Pack], output: Output, progress: Progress, allowed: bool) -> None:
+    missing = [pack for pack in dict.fromkeys(packs) if not output.store.has(pack.key)]
     if not missing:
         return
     images = sum(sum(pack.counts) for pack in missing)

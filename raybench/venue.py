@@ -9,6 +9,7 @@ from pathlib import Path
 
 from raybench.engine.launcher import Launched
 from raybench.errors import InputError
+from raybench.machine import this_machine
 
 
 @dataclass(frozen=True)
@@ -21,6 +22,13 @@ class Venue:
     @property
     def storage(self) -> str | None:
         return self.launched.storage() if self.launched else None
+
+    def has_gpu(self) -> bool:
+        """A cluster is taken to have one, unless its file lists workers that have none."""
+        if not self.address:
+            return this_machine().on_gpu
+        workers = self.launched.launchable if self.launched else []
+        return not any(workers) or any(worker.get("GPU") for worker in workers)
 
     def connected(self) -> AbstractContextManager[str]:
         assert self.address

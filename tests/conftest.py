@@ -5,7 +5,6 @@ import shutil
 import subprocess
 import sys
 from concurrent.futures import Future
-from importlib import import_module
 from types import SimpleNamespace
 
 import pytest
@@ -72,7 +71,7 @@ def inline(monkeypatch):
     ran = []
 
     class Inline:
-        running, failures = (), None
+        running, failures = (), {}
 
         def __init__(self, plan, log):
             self.plan, self.setup, self.futures = plan, None, {}
@@ -95,8 +94,5 @@ def inline(monkeypatch):
                     future.set_result(Outcome.of(unit.key, error))
             return self.futures[unit.key]
 
-    import raybench
-
-    assert callable(raybench.sweep)
-    monkeypatch.setattr(import_module("raybench.sweep"), "Engine", Inline)
+    monkeypatch.setattr("raybench.dispatch.Engine", Inline)
     return ran

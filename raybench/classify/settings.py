@@ -17,6 +17,7 @@ from pydantic import (
     model_validator,
 )
 
+from raybench.searchable import Searchable
 from raybench.settings import Settings, located
 
 
@@ -57,7 +58,9 @@ def _digest(file: Path, changed: int) -> str:
         return hashlib.file_digest(stream, "sha256").hexdigest()
 
 
-class Train(Settings):
+class Train(Searchable):
+    unsearchable = ("epochs", "effort", "min_steps", "head", "name", "weights", "label")
+
     epochs: PositiveInt = 25
     batch_size: int = Field(32, ge=2, le=8192)
     lr: PositiveFloat = 0.001
@@ -68,6 +71,12 @@ class Train(Settings):
     """Whether an epoch is as long as the real training set in every scenario, or grows with what is added."""
     min_steps: NonNegativeInt = 0
     """Epochs are lengthened until a run has this many steps, which small data sets need."""
+    patience: PositiveInt | None = None
+    """Stop after so many epochs without a better one."""
+    class_weights: Literal["balanced"] | None = None
+    """Weigh each class's loss by the inverse of its share of the training images, added ones included."""
+    mixup: PositiveFloat | None = None
+    """Blend pairs of images and their labels, in a proportion drawn from Beta(mixup, mixup)."""
 
 
 class Model(Backbone, Train):
@@ -85,4 +94,4 @@ class Model(Backbone, Train):
         return Backbone(name=self.name, weights=self.weights)
 
     def training(self, shared: Train) -> Train:
-        return shared.model_copy(update=self.model_dump(include=self.model_fields_set & set(Train.model_fields)))
+        return shared.overridden(self)

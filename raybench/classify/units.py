@@ -7,13 +7,20 @@ import platform
 import time
 from dataclasses import dataclass, field
 from functools import partial
+from typing import TYPE_CHECKING, ClassVar, Literal
+
+import numpy as np
 
 from raybench.classify.settings import Backbone, Train
+from raybench.classify.transforms import Transform
 from raybench.data.pack import Pack
 from raybench.errors import DivergedError
 from raybench.sources.supply import Supply
-from raybench.store import make_key
+from raybench.store import Facts, make_key
 from raybench.unit import UNKEYED, Unit, Worker
+
+if TYPE_CHECKING:
+    from raybench.classify.network import Classifier
 
 
 @dataclass(frozen=True)
@@ -28,23 +35,22 @@ class Course:
     metric: str
     positive: int | None
     seed: int
-
-    @property
-    def steps(self) -> int:
-        """Steps per epoch."""
-        return steps_per_epoch(self.train, sum(self.real.counts), sum(sum(s.counts) for s in self.supplies))
+    steps: int
+    """Steps per epoch."""
+    transform: Transform | None = None
 
     @property
     def key(self) -> str:
         return make_key("course", self)
 
     def keyed(self) -> dict[str, object]:
-        train = self.train.model_dump(exclude={"epochs", "effort", "min_steps"})  # these act through `steps`
-        return vars(self) | {"train": train, "steps": self.steps, "version": Run.version}
+        """An option that is off is left out, so that adding options leaves stored work valid."""
+        train = self.train.model_dump(exclude={"epochs", "effort", "min_steps"}, exclude_none=True)  # see `steps`
+        inputs = vars(self) | {"train": train, "version": Run.version}
+        return {name: value for name, value in inputs.items() if name != "transform" or value}
 
 
-def steps_per_epoch(train: Train, real: int, added: int) -> int:
-    images = real if train.effort == "equal" else real + added
+def steps_per_epoch(train: Train, images: int) -> int:
     return max(math.ceil(images / train.batch_size), math.ceil(train.min_steps / train.epochs))
 
 
@@ -60,8 +66,9 @@ class Trial(Unit):
     def run(self, worker: Worker) -> None:
         from raybench.classify.training import Training
 
+        start = time.perf_counter()
         training = Training(self.course, self.epochs, worker, keep_best=False)
-        facts = training.finish(partial(worker.report, self))
+        facts = training.finish(partial(worker.report, self)) | {"seconds": time.perf_counter() - start}
         if self.continues:
             training.save()
         worker.store.write(self.key, facts)
@@ -87,6 +94,14 @@ class Run(Unit):
         worker.store.write(self.key, facts, arrays, training.best_weights)
         worker.store.drop_checkpoint(self.course.key)
 
+    def network(self, worker: Worker) -> Classifier:
+        """As it was stored."""
+        from raybench.classify.network import restore
+
+        course, weights = self.course, worker.store.weights(self.key)
+        shape = course.train.head, course.real.size, len(course.real.counts)
+        return restore(course.backbone.name, *shape, weights, worker.device)
+
 
 @dataclass(frozen=True)
 class Prediction(Unit):
@@ -97,14 +112,50 @@ class Prediction(Unit):
     images: Pack
 
     def run(self, worker: Worker) -> None:
-        from raybench.classify.network import Classifier, infer, place
+        from raybench.classify.network import infer
 
-        course = self.trained.course
-        blank = Backbone(name=course.backbone.name, weights="none")
-        network = Classifier(blank, course.train.head, course.real.size, len(course.real.counts))
-        network.load_state_dict(worker.store.weights(self.trained.key))
-        place(network, worker.device)
-        logits = infer(network, self.images.open(worker.store).pixels, worker.device)
+        logits = infer(self.trained.network(worker), self.images.open(worker.store).pixels, worker.device)
         if not logits.isfinite().all():
             raise DivergedError("the classifier's outputs for test images are not numbers")
         worker.store.write(self.key, {}, {"probabilities": logits.softmax(1).numpy()})
+
+
+@dataclass(frozen=True)
+class Attention(Unit):
+    """Where a finished run looks: some maps of `right` and `wrong` predictions, and the share inside the masks."""
+
+    MOST: ClassVar[int] = 100
+    SHOWN: ClassVar[int] = 10
+    stage = "attention"
+    urgency = 0
+    trained: Run
+    images: Pack
+    masks: Pack | None
+    method: Literal["gradient", "grad-cam"]
+
+    def run(self, worker: Worker) -> None:
+        from raybench.classify.saliency import attention, overlay, share_inside
+
+        images = self.images.open(worker.store)
+        chosen = _spread(np.arange(len(images.labels)), self.MOST)
+        pixels = images.pixels[chosen]
+        maps, predicted = attention(self.trained.network(worker), pixels, self.method, worker.device)
+        right = predicted == images.labels[chosen]
+        rows = {name: _spread(np.flatnonzero(at), self.SHOWN) for name, at in (("right", right), ("wrong", ~right))}
+        shown = {name: overlay(pixels[at], maps[at], self.method) for name, at in rows.items() if len(at)}
+        facts: Facts = {"rows": list(shown)}
+        if self.masks:
+            masks = self.masks.open(worker.store).pixels[chosen, :, :, 0] > 0
+            shares = share_inside(maps, masks)
+            if (known := np.isfinite(shares) & masks.any((1, 2))).any():
+                facts |= {
+                    "images": int(known.sum()),
+                    "inside": float(shares[known].mean()),
+                    "area": masks[known].mean(),
+                }
+        worker.store.write(self.key, facts, shown)
+
+
+def _spread(places: np.ndarray, most: int) -> np.ndarray:
+    """Evenly spaced, so that every class has its share."""
+    return places.take(np.linspace(0, len(places) - 1, min(most, len(places))).round().astype(int))

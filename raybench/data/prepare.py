@@ -1,163 +1,131 @@
-"""Reading a data set once: decode, group, split and pack."""
+"""Reading a data set once: scan, audit, split and pack."""
 
 from __future__ import annotations
 
-import re
-from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
-from dataclasses import asdict, dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import partial
+from pathlib import Path
 
 import numpy as np
-import pandas as pd
 import psutil
-from PIL import Image
+from pydantic import TypeAdapter
 
-from raybench.data.duplicates import duplicate_pairs, join, thumbnail
-from raybench.data.folders import File, Listing
-from raybench.data.images import cut, decode
+from raybench.data.audit import audit, named_patients
+from raybench.data.dataset import Audit, Dataset, Material
+from raybench.data.images import binary
+from raybench.data.inputs import Inputs, Item
+from raybench.data.marked import contact_sheet
 from raybench.data.pack import Images, Pack
-from raybench.data.settings import Data
-from raybench.data.split import NAMES, assign_splits
-from raybench.errors import InputError, some
-from raybench.machine import cores
+from raybench.data.scanning import MaskOf, Scanned, all_read, in_view, own_mask, read_all, scan, stacked
+from raybench.data.settings import DETECT, Data, View
+from raybench.data.split import fraction_of
+from raybench.errors import InputError
 from raybench.progress import Progress
-from raybench.store import Facts, Store, digest, make_key
+from raybench.store import Facts, Store, make_key
+from raybench.tables import table
 
-VERSION = 1
-"""Raise this when a change of code changes the pixels or the split."""
-CHUNK = 64
-
-
-@dataclass(frozen=True)
-class Dataset:
-    samples: pd.DataFrame
-    """The `samples` table. A split's rows are in the order of its pack."""
-    classes: tuple[str, ...]
-    train: Pack
-    val: Pack
-    test: Pack
-    notes: list[str]
-    """What a reader of the results should know about the data."""
-
-    @property
-    def packs(self) -> dict[str, Pack]:
-        return {"train": self.train, "val": self.val, "test": self.test}
+VERSION = 2
+"""Raise this when a change of code changes the pixels, the split or the audit."""
+TABLES = ("samples", "duplicates", "shortcuts")
+_PACKS = TypeAdapter(tuple[tuple[Material, ...], Pack, Pack | None])
 
 
 @dataclass(frozen=True)
-class _Decoded:
-    pixels: np.ndarray | None
-    thumbnail: np.ndarray
+class Masks:
+    """Where masks come from: by default, the data's own files."""
+
+    of: MaskOf = own_mask
+    key: str | None = None
+    doubted: Mapping[str, str] = field(default_factory=dict)
+    """Why a mask is implausible, by its image's name."""
 
 
-def prepare(listing: Listing, data: Data, store: Store, progress: Progress) -> Dataset:
-    """The listed images as `data` wants them. They are decoded only if a file or a setting has changed."""
-    if data.view != "full" and (bare := [file.path for file in listing.files if len(file.masks) != 1]):
-        raise InputError(
-            f"data.view: '{data.view}' needs one mask for every image, in a `masks` folder or ending in `_mask`, "
-            f"but {len(bare)} have none or several: {some(bare, 3)}"
-        )
-    if 3 * len(listing.files) * data.size**2 * (3 if data.colour else 1) > psutil.virtual_memory().total:
-        raise InputError(f"{len(listing.files):,} images of {data.size} px do not fit in memory; lower data.size")
-    stamps = digest([_stamp(listing, file) for file in listing.files])
-    facts = store.find(make_key("dataset", [VERSION, data, stamps]))
-    if facts is None or not all(store.has(pack["key"]) for pack in facts["packs"].values()):
-        facts = _read(listing, data, store, progress.counter("Read images", len(listing.files)))
-        for settings in {data, data.model_copy(update={"colour": facts["packs"]["train"]["channels"] == 3})}:
-            store.write(make_key("dataset", [VERSION, settings, stamps]), facts)  # as given, and as resolved
-    packs = {split: Pack.restored(pack) for split, pack in facts["packs"].items()}
-    skipped = f"{len(listing.skipped)} files are not images in a class folder: {some(listing.skipped, 3)}."
-    notes = facts["notes"] + [skipped] * bool(listing.skipped)
-    return Dataset(pd.DataFrame(facts["samples"]), tuple(facts["classes"]), notes=notes, **packs)
+def prepare(
+    inputs: Inputs, data: Data, bases: Sequence[tuple[View, float]], masks: Masks, store: Store, progress: Progress
+) -> Dataset:
+    """The images in each view and fraction of `bases`. They are read only if a file or a setting has changed."""
+    marks_file = Path(data.marks.source) if data.marks and data.marks.source != DETECT else None
+    changed = marks_file.stat().st_ctime_ns if marks_file and marks_file.exists() else None
+    settings = data.model_dump(mode="json", exclude={"colour", "segmenter"})
+    key = make_key("dataset", [VERSION, settings, bases, inputs.stamp, masks.key, changed])
+    if not (facts := store.find(key)) or not _serves(facts, data, store):
+        store.write(key, facts := _read(inputs, data, bases, masks, store, progress))
+    tables = {name: table(name, facts[name]) for name in TABLES}
+    found = Audit(**tables, notes=facts["notes"] + inputs.notes)
+    return Dataset(found, tuple(inputs.classes), *_PACKS.validate_python(facts["packs"]))
 
 
-def _stamp(listing: Listing, file: File) -> list[object]:
-    """Changes whenever the image or its mask does: unlike the other time, ctime cannot be set back."""
-    try:
-        stats = [(listing.root / path).stat() for path in (file.path, *file.masks)]
-    except OSError as error:
-        raise InputError(f"cannot read {error.filename}: {error.strerror}") from None
-    return [file.path, *((stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns) for stat in stats)]
+def scan_inputs(
+    inputs: Inputs, data: Data, views: Sequence[View], masks: Masks, progress: Progress
+) -> tuple[dict[int, Scanned], list[InputError]]:
+    """The scans by place among the items, and the errors of those that the study lets go unread."""
+    named_patients(inputs.items, data.group)  # a mistyped pattern is refused before the long part
+    if 3 * len(inputs.items) * len(views) * data.size**2 * (3 if data.colour else 1) > psutil.virtual_memory().total:
+        raise InputError(f"{len(inputs.items):,} images of {data.size} px do not fit in memory; lower data.size")
+    wanted = {place: item for place, item in enumerate(inputs.items) if not item.unwanted}
+    outcomes = read_all(list(wanted.values()), partial(scan, mask_of=masks.of, views=views, data=data), progress)
+    scans = {place: each for place, each in zip(wanted, outcomes, strict=True) if isinstance(each, Scanned)}
+    if data.unreadable == "stop" or not scans:
+        all_read(outcomes, advice=" (to go on without them, set data.unreadable=exclude)")
+    return scans, [each for each in outcomes if isinstance(each, InputError)]
 
 
-def _read(listing: Listing, data: Data, store: Store, advance: Callable[[int], None]) -> Facts:
-    paths = [file.path for file in listing.files]
-    patients = _patients(paths, data.group)
-    decoded = _decode_all(listing, data, advance)
-    pairs = duplicate_pairs(np.stack([image.thumbnail for image in decoded]))
-    empty = np.array([image.pixels is None for image in decoded])
-    samples = pd.DataFrame(
-        {
-            "sample_id": paths,
-            "path": paths,
-            "label": [file.label for file in listing.files],
-            "group": join([patient or path for patient, path in zip(patients, paths, strict=True)], pairs),
-            "split": np.where(empty, "excluded", [file.split or "train" for file in listing.files]),
-            "note": np.where(empty, "its mask is empty", ""),
-        }
-    )
-    samples = assign_splits(samples, data.split)
-    classes = sorted(set(samples.label))
-    labels = np.searchsorted(classes, samples.label.to_numpy(str))
-    rows = {split: np.flatnonzero(samples.split == split) for split in NAMES}
-    coloured = np.array([image.pixels is not None and image.pixels.shape[2] == 3 for image in decoded])
-    colour = coloured[rows["train"]].mean() >= 0.5 if data.colour is None else data.colour
-    packs = {
-        split: Pack.write(store, Images(_stack([decoded[n] for n in chosen], colour), labels[chosen]), len(classes))
-        for split, chosen in rows.items()
-    }
-    notes = _notes(samples, patients, pairs, made_grey=0 if colour else int(coloured.sum()))
-    packed = {split: asdict(pack) for split, pack in packs.items()}
-    return {"samples": samples.to_dict("list"), "classes": classes, "packs": packed, "notes": notes}
+def _serves(facts: Facts, data: Data, store: Store) -> bool:
+    materials, *others = _PACKS.validate_python(facts["packs"])
+    packs = [*(pack for material in materials for pack in material.packs), *filter(None, others)]
+    colour = facts["coloured"] if data.colour is None else data.colour
+    return colour == (materials[0].train.channels == 3) and all(store.has(pack.key) for pack in packs)
 
 
-def _patients(paths: list[str], pattern: str | None) -> list[str | None]:
-    if pattern is None:
-        return [None] * len(paths)
-    matches = [re.search(pattern, path) for path in paths]
-    if not any(matches):
-        raise InputError(f"data.group: '{pattern}' matches no path; the first is '{paths[0]}'")
-    return [match and match[min(1, match.re.groups)] for match in matches]
+def _read(
+    inputs: Inputs, data: Data, bases: Sequence[tuple[View, float]], masks: Masks, store: Store, progress: Progress
+) -> Facts:
+    views = list(dict.fromkeys(view for view, _ in bases))
+    scans, _ = scan_inputs(inputs, data, views, masks, progress)
+    found, classes = audit(inputs.items, scans, data, masks.doubted), inputs.classes
+    samples = found.samples[found.samples.split != "excluded"]
+    rows = {split: samples.index[samples.split == split] for split in ("train", "val", "test", *data.external)}
+    if empty := [split for split, places in rows.items() if places.empty]:
+        raise InputError(f"data.external.{empty[0]}: none of its images can be used")
+    pixels = {place: each.views for place, each in scans.items() if each.views}
+    coloured = {place for place, cuts in pixels.items() if cuts[views[0]].shape[2] == 3}
+    mostly_coloured = bool(rows["train"].isin(coloured).mean() >= 0.5)
+    colour = mostly_coloured if data.colour is None else data.colour
+
+    def pack(places: Sequence[int], images: Sequence[np.ndarray], colour: bool = False) -> Pack:
+        labels = np.searchsorted(classes, samples.label[places].to_numpy(str))
+        return Pack.write(store, Images(stacked(images, colour), labels), len(classes))
+
+    materials = {}
+    for view in views:
+        held = {name: pack(at, [pixels[n][view] for n in at], colour) for name, at in rows.items() if name != "train"}
+        val, outlines = held.pop("val"), {}
+        for name in held:
+            if all(scans[place].mask is not None for place in rows[name]):
+                outline = partial(_outline, mask_of=masks.of, view=view, size=data.size)
+                items = [inputs.items[place] for place in rows[name]]
+                outlines[name] = pack(rows[name], all_read(read_all(items, outline, progress, "Read test masks")))
+        for fraction in (fraction for each, fraction in bases if each == view):
+            part = rows["train"][fraction_of(samples.loc[rows["train"]], fraction, data.split.seed)]
+            train = pack(part, [pixels[place][view] for place in part], colour)
+            materials[view, fraction] = Material(view, fraction, train, val, held, outlines)
+
+    held_out = samples.index[samples.split != "train"]
+    thumbnails = pack(held_out, [scans[place].thumbnail[..., None] for place in held_out])
+    sheet = Pack.write(store, contact_sheet(inputs, found.samples, masks.of, data), 2) if data.marks else None
+    packs = _PACKS.dump_python((tuple(materials[basis] for basis in bases), thumbnails, sheet), mode="json")
+    greyed = [f"{len(coloured):,} images had colour and were made grey (see data.colour)."]
+    notes = found.notes + greyed * bool(coloured and not colour)
+    tables = {name: getattr(found, name).astype(object).where(lambda t: t.notna(), None) for name in TABLES}
+    columns = {name: frame.to_dict("list") for name, frame in tables.items()}
+    return columns | {"packs": packs, "coloured": mostly_coloured, "notes": notes}
 
 
-def _decode_all(listing: Listing, data: Data, advance: Callable[[int], None]) -> list[_Decoded]:
-    def one(file: File) -> _Decoded | InputError:
-        try:
-            image = decode(listing.root / file.path)
-            mask = None if data.view == "full" else decode(listing.root / file.masks[0])
-        except InputError as error:
-            return error
-        return _Decoded(cut(image, mask, data.size, blank=data.view == "masked"), thumbnail(image))
-
-    chunks = [listing.files[start : start + CHUNK] for start in range(0, len(listing.files), CHUNK)]
-    outcomes: list[_Decoded | InputError] = []
-    with ThreadPoolExecutor(cores()) as threads:  # Pillow decodes and resizes without the interpreter's lock
-        for chunk in threads.map(lambda files: [one(file) for file in files], chunks):
-            outcomes += chunk
-            advance(len(chunk))
-    if errors := [str(outcome) for outcome in outcomes if isinstance(outcome, InputError)]:
-        raise InputError(f"{len(errors)} of the files cannot be read:\n  " + some(errors, 100, "\n  "))
-    return [outcome for outcome in outcomes if isinstance(outcome, _Decoded)]
-
-
-def _stack(decoded: list[_Decoded], colour: bool) -> np.ndarray:
-    def converted(pixels: np.ndarray) -> np.ndarray:
-        if colour:
-            return np.broadcast_to(pixels, (*pixels.shape[:2], 3))
-        return pixels if pixels.shape[2] == 1 else np.asarray(Image.fromarray(pixels).convert("L"))[..., None]
-
-    stacked = np.stack([converted(image.pixels) for image in decoded if image.pixels is not None])
-    return np.ascontiguousarray(stacked)
-
-
-def _notes(samples: pd.DataFrame, patients: list[str | None], pairs: np.ndarray, made_grey: int) -> list[str]:
-    labels = samples.label.to_numpy()
-    counted = {
-        "images have no patient id (see data.group), so patient leakage is unchecked for them": patients.count(None),
-        "images have an exact or near duplicate; each set of them lies in one split": len(np.unique(pairs)),
-        "pairs of duplicates have different labels": int((labels[pairs[:, 0]] != labels[pairs[:, 1]]).sum()),
-        "images had colour and were made grey (see data.colour)": made_grey,
-    }
-    for reason, count in samples.note[samples.split == "excluded"].value_counts().items():
-        counted[f"images were excluded: {reason}"] = count
-    return [f"{count:,} {what}." for what, count in counted.items() if count]
+def _outline(item: Item, mask_of: MaskOf, view: View, size: int) -> np.ndarray:
+    """An image's mask, cut as the image is."""
+    mask = mask_of(item)
+    assert mask is not None
+    levels = in_view(binary(mask).convert("L"), mask, view, size)
+    assert levels is not None
+    return np.where(levels > 127, 255, 0).astype(np.uint8)

@@ -1,12 +1,17 @@
 """The `data` block of a study."""
 
 import re
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
-from pydantic import AfterValidator, Field, NonNegativeInt, ValidationInfo, field_validator
+from pydantic import AfterValidator, BeforeValidator, Field, NonNegativeInt, ValidationInfo, field_validator
 
-from raybench.settings import Settings, located
+from raybench.segment.settings import Segmenter
+from raybench.settings import Located, Many, Settings, located
+from raybench.tables import MARKED
 
+DETECT = "detect"
+View = Literal["full", "crop", "masked"]
+"""The whole image, the box around its mask, or that box with all but the mask blacked out."""
 PHANTOMS = "<phantoms>"
 """The `path` that stands for generated chest phantoms."""
 
@@ -26,18 +31,64 @@ class Split(Settings):
     val: Share = 0.15
     test: Share = 0.2
     seed: NonNegativeInt = 0
+    reshuffle: bool = False
+    """Ignore the split that the data come with."""
+
+
+class External(Settings):
+    """A further test set."""
+
+    path: Located
+    classes: dict[str, str | None] = Field({})
+    """The study's name for each of its classes that is called otherwise, or nothing to leave it out."""
+
+
+class Marks(Settings):
+    """Images with annotation marks leave the training set."""
+
+    source: str = DETECT
+    """`detect`, or a file that lists them."""
+    test: NonNegativeInt = 200
+    """How many of each class may join the test set."""
+
+    @field_validator("source")
+    @classmethod
+    def _located(cls, source: str, info: ValidationInfo) -> str:
+        return source if source == DETECT else located(source, info)
+
+
+def _short_for(key: str) -> BeforeValidator:
+    def expand(given: Any) -> Any:
+        return {key: given} if isinstance(given, str) else given
+
+    return BeforeValidator(expand)
 
 
 class Data(Settings):
     path: str = Field(min_length=1)
+    columns: dict[Literal["path", "label", "patient", "split", "mask"], str] = Field({})
+    """A label table's headers, where they are not the usual ones."""
     size: int = Field(128, ge=8, le=1024)
-    view: Literal["full", "crop", "masked"] = "full"
-    """The whole image, the box around its mask, or that box with all but the mask blacked out."""
+    view: View = "full"
     colour: bool | None = None
     """By default, colour is kept if at least half of the training images have any."""
     split: Split = Split()
     group: str | None = None
     """A regular expression that finds the patient in a file's path: its first bracket, or else all of it."""
+    exclude: Many[str] = ()
+    """Paths to leave out, in which `*` stands for anything."""
+    unreadable: Literal["stop", "exclude"] = "stop"
+    external: dict[str, Annotated[External, _short_for("path")]] = Field({})
+    marks: Annotated[Marks | None, _short_for("source")] = None
+    segmenter: Annotated[Segmenter, _short_for("pairs")] = Segmenter()
+    """Draws the masks that a view needs and the data lack."""
+
+    @field_validator("external")
+    @classmethod
+    def _own_names(cls, sets: dict[str, External]) -> dict[str, External]:
+        if taken := [name for name in sets if name in ("train", "val", "test", "excluded", MARKED, "")]:
+            raise ValueError(f"'{taken[0]}' cannot be the name of an external set")
+        return sets
 
     @field_validator("path")
     @classmethod

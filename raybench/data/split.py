@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import numpy as np
 import pandas as pd
 
 from raybench.data.settings import Split
@@ -9,16 +10,19 @@ from raybench.errors import InputError
 from raybench.seeds import derive
 
 NAMES = {"train": "training", "val": "validation", "test": "test"}
+HAS_MARKS = "it shows annotation marks"
 
 
-def assign_splits(samples: pd.DataFrame, sizes: Split) -> pd.DataFrame:
-    """Divide the rows whose `split` is `train`. Rows come with a `label` and a `group`.
+def assign_splits(samples: pd.DataFrame, sizes: Split, top_up: int = 0) -> pd.DataFrame:
+    """Divide the rows whose `split` is `train`. Rows come with a `label`, a `group` and whether they are `marked`.
 
-    A split that the data give is kept, and one that they lack is taken from their training images.
+    A split that the data give is kept, and one that they lack is taken from their training images. Marked
+    images leave those first, and up to `top_up` of each class then join the test set.
     """
     samples = samples.copy()
-    totals = samples.label.value_counts()
+    totals = samples.label[samples.split.isin([*NAMES, "excluded"]) & samples.label.notna()].value_counts()
     _exclude_leaks(samples)
+    samples.loc[samples.marked & (samples.split == "train"), ["split", "note"]] = "excluded", HAS_MARKS
     wanted = {split: getattr(sizes, split) for split in ("test", "val") if not (samples.split == split).any()}
     targets = {split: _per_class(share, totals) for split, share in wanted.items()}
     if targets:
@@ -26,20 +30,33 @@ def assign_splits(samples: pd.DataFrame, sizes: Split) -> pd.DataFrame:
     for split, target in targets.items():
         pool = samples[samples.split == "train"]
         samples.loc[pool.index[pool.group.isin(_take(pool, target, sizes.seed))], "split"] = split
+    _top_up(samples, top_up, sizes.seed)
     for split, name in NAMES.items():
         if lacking := sorted(set(totals.index) - set(samples.label[samples.split == split])):
             raise InputError(f"class '{lacking[0]}' has no {name} images")
     return samples
 
 
+def fraction_of(train: pd.DataFrame, fraction: float, seed: int) -> np.ndarray:
+    """The places of a share of each class, and at least two. It holds every smaller share, and cuts few patients."""
+    turns = train.group.map(lambda name: derive("fraction", seed, name)).groupby(train.label)
+    return np.flatnonzero(turns.rank(method="first") <= (fraction * turns.transform("size")).round().clip(lower=2))
+
+
 def _exclude_leaks(samples: pd.DataFrame) -> None:
     """Where the given splits share a group, keep it in the one that matters most."""
-    for kept, others in (("test", ["train", "val"]), ("val", ["train"])):
+    external = [(name, ["train", "val"]) for name in samples.split.unique() if name not in (*NAMES, "excluded")]
+    for kept, others in (*external, ("test", ["train", "val"]), ("val", ["train"])):
         leaks = samples.split.isin(others) & samples.group.isin(samples.group[samples.split == kept])
-        samples.loc[leaks, ["split", "note"]] = (
-            "excluded",
-            f"same patient or picture as a {NAMES[kept]} image",
-        )
+        note = f"same patient or picture as a {NAMES.get(kept, kept)} image"
+        samples.loc[leaks, ["split", "note"]] = "excluded", note
+
+
+def _top_up(samples: pd.DataFrame, most: int, seed: int) -> None:
+    seen = samples.group[samples.split.isin(["train", "val"])]
+    free = samples[(samples.note == HAS_MARKS) & ~samples.group.isin(seen)]
+    turns = free.group.map(lambda name: derive("marked", seed, name)).astype("int64").groupby(free.label)
+    samples.loc[free.index[turns.rank(method="first") <= most], ["split", "note"]] = "test", ""
 
 
 def _per_class(share: float, totals: pd.Series) -> dict[str, int]:

@@ -33,12 +33,13 @@ class Setup:
         """On a CPU, a generator takes half of a node, and leaves the rest to the work that does not need it."""
         return 1 if self.hardware.on_gpu else max(1, self.hardware.per_node // 2)
 
-    def duration(self, trials: float, generators: float) -> float:
-        """The seconds that so many seconds of trials and of generator training take together."""
+    def duration(self, trial: float, generator: float, after: float) -> float:
+        """How long it takes to run so many seconds of trials beside generators, and then the trials that waited."""
         devices = self.hardware.devices
         taken = self.hardware.per_node if self.hardware.on_gpu else self.generator_threads
-        shared = trials / max(1, self.trials_per_device) + generators * taken
-        return max(generators, trials / self.trials_per_device / devices, shared / devices)
+        shared = trial / max(1, self.trials_per_device) + generator * taken
+        slots = self.trials_per_device * devices
+        return max(generator, trial / slots, shared / devices) + after / slots
 
     def __str__(self) -> str:
         trials = max(1, int(self.hardware.devices * self.trials_per_device))

@@ -26,3 +26,5 @@ class Quality(Settings):
     features: Features = Features(name="inception_v3.tv_in1k")
     samples: int = Field(2000, ge=2, le=50_000)
     """Generated images per class that each snapshot is scored on."""
+    similarity: int | None = Field(None, ge=0, le=2000)
+    """Images per set whose pairs are compared. By default 300 if a source is generated, and else none."""

@@ -18,6 +18,10 @@ class Classical(Recipe):
     """The most magnification in percent."""
     brightness: float = Field(40, ge=0, lt=100)
     """The most that all pixels are scaled up or down, in percent."""
+    flip: float | None = Field(None, ge=0, le=100)
+    """The percentage of images that are mirrored left to right."""
+    noise: float | None = Field(None, ge=0, le=100)
+    """The most standard deviation of Gaussian noise, in percent of white."""
 
     def draw(self, real: np.ndarray, count: int, seed: int) -> np.ndarray:
         import cv2
@@ -36,7 +40,12 @@ class Classical(Recipe):
             p=1,
         )
         brighten = albumentations.MultiplicativeNoise((1 - light, 1 + light), per_channel=False, p=1)
-        transform = albumentations.Compose([warp, brighten], seed=seed, strict=True)
+        steps = [warp, brighten]
+        if self.flip:
+            steps.append(albumentations.HorizontalFlip(p=self.flip / 100))
+        if self.noise:
+            steps.append(albumentations.GaussNoise((0, self.noise / 100), per_channel=False, p=1))
+        transform = albumentations.Compose(steps, seed=seed, strict=True)
         images = Duplicate().draw(real, count, seed)
         for image in images:
             image[:] = transform(image=image)["image"]

@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import math
+import time
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -13,7 +14,7 @@ from raybench.data.pack import Images, Pack
 from raybench.errors import DivergedError
 from raybench.sources.source import Generator, Trainer
 from raybench.store import Facts, Store, make_key
-from raybench.unit import ParallelUnit, Worker
+from raybench.unit import UNKEYED, ParallelUnit, Worker
 
 if TYPE_CHECKING:
     from raybench.device import Device
@@ -49,10 +50,12 @@ class Snapshot:
 
 @dataclass(frozen=True)
 class GeneratorTraining(ParallelUnit):
-    """One training run. It is finished when all its snapshots are stored."""
+    """A training run, or its first part. It is finished when all its snapshots are stored."""
 
     stage = "generator"
     snapshots: tuple[Snapshot, ...]
+    continues: bool = field(default=False, metadata=UNKEYED)
+    """Whether a longer one may follow, which needs the last checkpoint."""
 
     @staticmethod
     def plan(generator: Generator, images: Pack, labels: tuple[int, ...]) -> GeneratorTraining:
@@ -81,6 +84,7 @@ class GeneratorTraining(ParallelUnit):
         state = store.checkpoint(checkpoint)
         if state and missing and state.pop("checkpoint_steps") < missing[0].steps:
             trainer.restore(state)
+        start, resumed = time.perf_counter(), trainer.steps
         for snapshot in missing:
             while trainer.steps < snapshot.steps:
                 trainer.step()
@@ -91,9 +95,13 @@ class GeneratorTraining(ParallelUnit):
                 if worker.rank == 0 and trainer.steps < snapshot.steps and worker.checkpoints.due():
                     self._save(trainer, store, checkpoint)
             facts = _sound_facts(trainer) | {"workers": worker.size}
+            pace = (time.perf_counter() - start) / (trainer.steps - resumed)  # also taken for the steps resumed from
+            facts["seconds"] = pace * trainer.steps * worker.size
             if worker.rank == 0:
                 store.write(snapshot.key, facts, weights=trainer.snapshot())
-        if worker.rank == 0:
+        if worker.rank == 0 and self.continues and missing:
+            self._save(trainer, store, checkpoint)
+        elif worker.rank == 0:
             store.drop_checkpoint(checkpoint)
 
     def _trainer(self, worker: Worker) -> Trainer:

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, Literal, Protocol, Self
 import numpy as np
 from pydantic import Field, NonNegativeInt, PositiveFloat, PositiveInt
 
-from raybench.settings import Settings
+from raybench.searchable import Searchable
 
 if TYPE_CHECKING:
     from torch import Tensor
@@ -17,16 +17,22 @@ if TYPE_CHECKING:
     from raybench.device import Device
 
 
-class Recipe(Settings):
+class Recipe(Searchable):
     """A source that makes its images straight from the real ones."""
+
+    def keyed(self) -> dict[str, Any]:
+        """An option that is off is left out, so that adding options leaves stored work valid."""
+        return self.model_dump(mode="json", exclude_none=True)
 
     @abstractmethod
     def draw(self, real: np.ndarray, count: int, seed: int) -> np.ndarray:
         """`count` images like `real`, which are one class's training images: uint8 [n, size, size, channel]."""
 
 
-class Generator(Settings):
+class Generator(Searchable):
     """A source that is trained first, on Ray Train. Its snapshot with the lowest FID makes the images."""
+
+    unsearchable = None
 
     kimg: PositiveFloat = 876
     """Thousands of real images shown in training."""
@@ -34,6 +40,8 @@ class Generator(Settings):
     """Images per step, over all workers together."""
     snapshots: int = Field(10, ge=1, le=1000)
     """How many evenly spaced snapshots compete."""
+    patience: PositiveInt | None = None
+    """Stop after so many snapshots without a lower FID."""
     classes: Literal["all"] | tuple[str, ...] | None = None
     """The classes it learns. By default, those that scenarios ask it for."""
     workers: PositiveInt | None = None
@@ -42,7 +50,7 @@ class Generator(Settings):
 
     def keyed(self) -> dict[str, Any]:
         """A snapshot is the same however long training goes on after it, and however it is spread out."""
-        return self.model_dump(mode="json", exclude={"kimg", "snapshots", "classes", "workers"})
+        return self.model_dump(mode="json", exclude={"kimg", "snapshots", "patience", "classes", "workers"})
 
     @abstractmethod
     def fitted(self, size: int) -> Self:
@@ -81,6 +89,3 @@ class Trainer(Protocol):
 
     def restore(self, state: dict[str, Tensor]) -> None:
         """Continue from `state`. Called before the first step."""
-
-
-Source = Recipe | Generator

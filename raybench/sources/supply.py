@@ -8,11 +8,14 @@ import numpy as np
 
 from raybench.data.pack import Images, Pack
 from raybench.seeds import derive
+from raybench.sources.folder import Pool
 from raybench.sources.generating import Snapshot
 from raybench.sources.source import Recipe
 from raybench.unit import Unit, Worker
 
-Fitted = Recipe | Snapshot
+Made = Snapshot | Pool
+"""Where images come from that are judged against the real ones."""
+Fitted = Recipe | Made
 EXAMPLES_PER_CLASS = 10
 
 
@@ -23,7 +26,7 @@ class Supply:
 
     def draw(self, real: Images, seed: int, worker: Worker) -> Images:
         labels = np.repeat(np.arange(len(self.counts)), self.counts)
-        if isinstance(self.source, Snapshot):
+        if isinstance(self.source, Made):
             return Images(self.source.sample(labels, seed, worker.store, worker.device), labels)
         wanted = [(label, count) for label, count in enumerate(self.counts) if count]
         drawn = [self.source.draw(real.of(label), count, derive(seed, label)) for label, count in wanted]

@@ -10,6 +10,7 @@ import yaml
 from pydantic import ValidationError
 
 from raybench.errors import InputError, suggest
+from raybench.study.fractions import over_fractions
 from raybench.study.schema import Study
 
 _PACKAGE = Path(__file__).parents[1]
@@ -40,7 +41,7 @@ def read_study(
         _override(given, key, value)
     home = Path.cwd() if file in PRESETS.values() else file.absolute().parent
     try:
-        return Study.model_validate(given, context={"home": home})
+        return over_fractions(Study.model_validate(given, context={"home": home}))
     except ValidationError as error:
         raise InputError(f"{file.name}: {explain(error)}") from None
 

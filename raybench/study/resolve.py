@@ -1,73 +1,88 @@
-"""Fitting a study to its data, and refusing one that cannot work on them."""
+"""Filling in what a study leaves to its data, and refusing one that cannot work on them."""
 
 from __future__ import annotations
+
+from collections.abc import Mapping
 
 import numpy as np
 import psutil
 from pydantic import ValidationError
 
-from raybench.data.prepare import Dataset
+from raybench.data.dataset import Dataset, Material
+from raybench.data.pack import Pack
 from raybench.errors import InputError, suggest
-from raybench.sources.source import Generator
+from raybench.sources.source import Generator, Recipe
 from raybench.study.amounts import additions
 from raybench.study.files import explain
-from raybench.study.schema import Scenario, Study
-from raybench.study.space import Space
+from raybench.study.schema import Basis, Scenario, Study, Use
+
+SIMILARITY_IMAGES = 300
 
 
 def resolve(study: Study, dataset: Dataset) -> Study:
     """`study` with every default filled in that depends on the data or on other settings."""
+    materials = dict(zip(study.bases, dataset.materials, strict=True))
     if study.positive is not None:
         _require_class("positive", study.positive, dataset)
-    first = next(iter(study.scenarios))
-    scenarios = {}
+    scenarios, firsts = {}, dict[Basis, str]()
     for name, scenario in study.scenarios.items():
-        _check_amounts(name, scenario, dataset)
-        default = () if name == first else (first,)
-        against = default if scenario.against is None else scenario.against
-        scenarios[name] = scenario.model_copy(update={"against": against})
-    sources = dict(study.sources)
-    for name in study.used_sources:
-        if isinstance(generator := sources[name].points[0], Generator):
-            classes = _classes_learnt(name, generator, study, dataset)
-            try:
-                fitted = generator.fitted(study.data.size)
-            except ValidationError as error:
-                raise InputError(f"sources.{name}: {explain(error)}") from None
-            sources[name] = Space((fitted.model_copy(update={"classes": classes}),))
-    data = study.data.model_copy(update={"colour": dataset.train.channels == 3})
-    return study.model_copy(update={"data": data, "sources": sources, "scenarios": scenarios})
+        basis = study.basis(scenario)
+        _check_amounts(name, scenario, materials[basis].train)
+        first = firsts.setdefault(basis, name)
+        against = (() if name == first else (first,)) if scenario.against is None else scenario.against
+        scenarios[name] = scenario.model_copy(update={"against": against, "view": basis.view})
+    sources, judged = dict(study.sources), False
+    for name, source in study.used_sources.items():
+        if isinstance(source, Recipe):
+            continue
+        judged, asked = True, _classes_judged(name, study, dataset, materials)
+        if isinstance(source, Generator):
+            sources[name] = _fitted(name, source, asked, study, dataset)
+    similarity = SIMILARITY_IMAGES * judged if study.quality.similarity is None else study.quality.similarity
+    filled = {
+        "data": study.data.model_copy(update={"colour": dataset.materials[0].train.channels == 3}),
+        "quality": study.quality.model_copy(update={"similarity": similarity}),
+    }
+    return study.model_copy(update=filled | {"sources": sources, "scenarios": scenarios})
 
 
-def classes_asked(source: str, study: Study, dataset: Dataset) -> list[int]:
-    """The classes to which some scenario adds images from `source`."""
-    amounts = [scenario.add[source] for scenario in study.scenarios.values() if source in scenario.add]
-    counts = np.array([additions(amount, dataset.train.counts) for amount in amounts])
+def classes_asked(use: Use, study: Study, materials: Mapping[Basis, Material]) -> list[int]:
+    """The classes to which some scenario adds images from a source."""
+    amounts = [study.scenarios[name].add[use.source] for name in study.uses[use]]
+    counts = np.array([additions(amount, materials[use.basis].train.counts) for amount in amounts])
     return [int(label) for label in np.flatnonzero(counts.any(axis=0))]
 
 
-def _check_amounts(name: str, scenario: Scenario, dataset: Dataset) -> None:
-    train, total = dataset.train, scenario.added(dataset.train.counts)
+def _check_amounts(name: str, scenario: Scenario, train: Pack) -> None:
     for source, amount in scenario.add.items():
         if not any(additions(amount, train.counts)):
             raise InputError(
                 f"scenarios.{name}: '{source}: {amount}' would add no images, as the training classes "
                 f"have {', '.join(map(str, train.counts))}; try 'balance 2x'"
             )
-    if total * train.size**2 * train.channels > psutil.virtual_memory().total / 2:
+    if (total := scenario.added(train.counts)) * train.size**2 * train.channels > psutil.virtual_memory().total / 2:
         raise InputError(f"scenarios.{name}: {total:,} added images do not fit in memory")
 
 
-def _classes_learnt(name: str, generator: Generator, study: Study, dataset: Dataset) -> tuple[str, ...]:
-    asked = [dataset.classes[label] for label in classes_asked(name, study, dataset)]
+def _classes_judged(name: str, study: Study, dataset: Dataset, materials: Mapping[Basis, Material]) -> list[str]:
+    asked = {label for use in study.uses if use.source == name for label in classes_asked(use, study, materials)}
+    for label in sorted(asked):
+        if dataset.materials[0].train.counts[label] < 2:
+            raise InputError(f"sources.{name}: class '{dataset.classes[label]}' has one training image; FID needs two")
+    return [dataset.classes[label] for label in sorted(asked)]
+
+
+def _fitted(name: str, generator: Generator, asked: list[str], study: Study, dataset: Dataset) -> Generator:
     learnt = dataset.classes if generator.classes == "all" else generator.classes or asked
     for label in learnt:
         _require_class(f"sources.{name}.classes", label, dataset)
-        if dataset.train.counts[dataset.classes.index(label)] < 2:
-            raise InputError(f"sources.{name}: class '{label}' has one training image, and FID needs two")
     if lacking := [label for label in asked if label not in learnt]:
         raise InputError(f"sources.{name}.classes leaves out '{lacking[0]}', which a scenario asks it for")
-    return tuple(label for label in dataset.classes if label in learnt)
+    try:
+        fitted = generator.fitted(study.data.size)
+    except ValidationError as error:
+        raise InputError(f"sources.{name}: {explain(error)}") from None
+    return fitted.model_copy(update={"classes": tuple(label for label in dataset.classes if label in learnt)})
 
 
 def _require_class(key: str, label: str, dataset: Dataset) -> None:

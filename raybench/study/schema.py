@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Sequence
-from typing import Annotated, Any, Self
+from typing import Annotated, Any, Literal, NamedTuple, Self
 
 from pydantic import (
     AfterValidator,
@@ -12,33 +13,59 @@ from pydantic import (
     PlainSerializer,
     PlainValidator,
     PositiveInt,
+    ValidationInfo,
     field_serializer,
-    field_validator,
     model_validator,
 )
 
 from raybench.classify.settings import Model, Train
-from raybench.data.settings import Data
+from raybench.classify.transforms import Transform
+from raybench.data.settings import Data, View
 from raybench.errors import suggest
 from raybench.quality.settings import Quality
-from raybench.settings import Gpu, Settings
+from raybench.searchable import grid_size
+from raybench.settings import Gpu, Many, Settings
+from raybench.sources import KINDS, Source
 from raybench.stats.metrics import METRICS
 from raybench.study import amounts
-from raybench.study.space import Space
+
+MOST_POINTS = 10_000
+Fraction = Annotated[float, Field(gt=0, le=1)]
+
+
+class Basis(NamedTuple):
+    """Which real images a scenario starts from."""
+
+    view: View
+    fraction: float
+
+
+class Use(NamedTuple):
+    """A source is fitted once for each basis that scenarios use it on."""
+
+    source: str
+    basis: Basis
 
 
 class Scenario(Settings):
     add: dict[str, Annotated[str, AfterValidator(amounts.checked)]] = Field({})
     """The amount of images that each source adds to the real training set."""
-    against: tuple[str, ...] | None = None
-    """The scenarios that this one is judged against. By default, the first."""
+    transform: Transform | None = None
+    """Applied to all training images, and redrawn every epoch."""
+    train: Train = Train()
+    """The training settings in which it differs from its models."""
+    view: View | None = None
+    """By default, that of the data."""
+    fraction: Fraction = 1.0
+    """The share of the real training set that it and its sources see."""
+    against: Many[str] | None = None
+    """The scenarios that this one is judged against. By default, the first with its view and fraction."""
     seed_offset: NonNegativeInt = 0
     """Added to each seed, so that two equal scenarios can serve as a control."""
 
-    @field_validator("against", mode="before")
-    @classmethod
-    def _one_or_many(cls, given: Any) -> Any:
-        return [given] if isinstance(given, str) else given
+    @field_serializer("train")
+    def _only_differences(self, train: Train) -> dict[str, Any]:
+        return train.model_dump(exclude_unset=True)
 
     def added(self, real: Sequence[int]) -> int:
         """How many images it adds in all, given each class's real ones."""
@@ -52,14 +79,38 @@ class Search(Settings):
     """The longest that a setting is trained. By default, as long as the model's runs."""
     halving: bool = True
     """Drop two thirds of the settings after each round, rather than train all of them to the end."""
+    trials: int | None = Field(None, ge=2, le=MOST_POINTS)
+    """The settings that a search tries, unless it is a source's grid. By default, as many as the largest such grid."""
+    batch: PositiveInt = 9
+    """How many settings Optuna proposes before it learns their scores."""
+
+
+def _source(given: Any, info: ValidationInfo) -> Source:
+    if not isinstance(given, dict) or "kind" not in given:
+        raise ValueError(f"a source needs a `kind`: {', '.join(KINDS)}")
+    if (kind := KINDS.get(str(given["kind"]))) is None:
+        raise ValueError(f"unknown kind '{given['kind']}'; {suggest(str(given['kind']), KINDS)}")
+    source = kind.model_validate(given, context=info.context)
+    if MOST_POINTS < grid_size(source.searched) < math.inf:
+        raise ValueError(f"the grid has more than {MOST_POINTS:,} points")
+    return source
+
+
+def _written(source: Source) -> dict[str, Any]:
+    settings = source.model_dump(mode="json")
+    return {"kind": settings["kind"]} | settings
 
 
 class Study(Settings):
     name: str = Field(min_length=1)
     data: Data
-    sources: dict[str, Annotated[Space, PlainValidator(Space.parse), PlainSerializer(Space.written)]] = Field({})
+    fit: bool = False
+    """Fit the sizes that the study leaves open to the data and the hardware."""
+    sources: dict[str, Annotated[Source, PlainValidator(_source), PlainSerializer(_written)]] = Field({})
     scenarios: dict[str, Scenario] = Field(min_length=1)
-    models: tuple[Model, ...] = Field((Model(name="efficientnet_b0"),), min_length=1)
+    fractions: Many[Fraction] = ()
+    """Repeat every scenario on these shares of the training set."""
+    models: Many[Model] = Field((Model(name="efficientnet_b0"),), min_length=1)
     train: Train = Train()
     seeds: int = Field(5, ge=1, le=1000)
     metric: str = "balanced_accuracy"
@@ -70,12 +121,8 @@ class Study(Settings):
     """Differences in the metric that are smaller than this do not matter."""
     search: Search = Search()
     quality: Quality = Quality()
+    saliency: Literal["gradient", "grad-cam", "none"] = "gradient"
     gpu: Gpu = Gpu()
-
-    @field_validator("models", mode="before")
-    @classmethod
-    def _one_or_many(cls, given: Any) -> Any:
-        return [given] if isinstance(given, str | dict) else given
 
     @field_serializer("models")
     def _without_inherited_settings(self, models: tuple[Model, ...]) -> list[dict[str, Any]]:
@@ -96,10 +143,49 @@ class Study(Settings):
                 raise ValueError(f"{key}: '{given}' is not a choice here; {suggest(given, choices)}")
         return self
 
+    def basis(self, scenario: Scenario) -> Basis:
+        return Basis(scenario.view or self.data.view, scenario.fraction)
+
+    def training(self, model: Model, scenario: Scenario) -> Train:
+        return model.training(self.train).overridden(scenario.train)
+
     @property
-    def used_sources(self) -> list[str]:
-        """The sources that scenarios draw on, in order of first use."""
-        return list(dict.fromkeys(name for scenario in self.scenarios.values() for name in scenario.add))
+    def bases(self) -> list[Basis]:
+        """The data's own, then those of the scenarios."""
+        return list(dict.fromkeys([Basis(self.data.view, 1.0), *map(self.basis, self.scenarios.values())]))
+
+    @property
+    def uses(self) -> dict[Use, list[str]]:
+        """What scenarios draw on, in order of first use, each with those scenarios."""
+        uses: dict[Use, list[str]] = {}
+        for name, scenario in self.scenarios.items():
+            for source in scenario.add:
+                uses.setdefault(Use(source, self.basis(scenario)), []).append(name)
+        return uses
+
+    @property
+    def used_sources(self) -> dict[str, Source]:
+        return {use.source: self.sources[use.source] for use in self.uses}
+
+    def title(self, use: Use) -> str:
+        """A source's name, with whatever tells this use of it from its others."""
+        bases = [each.basis for each in self.uses if each.source == use.source]
+        views, fractions = (len(set(values)) > 1 for values in zip(*bases, strict=True))
+        details = ", ".join([use.basis.view] * views + [f"{100 * use.basis.fraction:g}%"] * fractions)
+        return f"{use.source} ({details})" if details else use.source
+
+    def waiting_for(self, use: Use) -> list[str]:
+        """The scenarios that take a source as it was fitted alone, rather than search it with their training."""
+
+        def searches_it(model: Model, name: str) -> bool:
+            return bool(self.sources[use.source].searched and self.training(model, self.scenarios[name]).searched)
+
+        return [name for name in self.uses[use] if not all(searches_it(model, name) for model in self.models)]
+
+    @property
+    def search_budget(self) -> int:
+        grids = [size for source in self.used_sources.values() if 1 < (size := grid_size(source.searched)) < math.inf]
+        return self.search.trials or int(max(grids, default=27))
 
     @property
     def search_model(self) -> Model:

@@ -2,82 +2,73 @@
 
 from __future__ import annotations
 
-import io
 import json
+from dataclasses import asdict
 from datetime import UTC, datetime
 from importlib.metadata import version
 
-import numpy as np
 import pandas as pd
-from PIL import Image
 
-from raybench.data.pack import Images
-from raybench.data.prepare import Dataset
+from raybench.data.dataset import Dataset
 from raybench.data.settings import PHANTOMS
 from raybench.files import Files
-from raybench.findings import Findings
+from raybench.formats import FORMAT
 from raybench.machine import environment
 from raybench.output import Output, make_room, replace
-from raybench.results import FORMAT, PROVENANCE, picture_file
-from raybench.sources.supply import EXAMPLES_PER_CLASS
+from raybench.publish.pictures import pictures
+from raybench.publish.rows import tabulate
+from raybench.results import PROVENANCE, picture_file
+from raybench.segment.masking import Drawn
+from raybench.stages.findings import Findings
 from raybench.store import Facts, digest
 from raybench.study.files import write_study
 from raybench.study.schema import Study
-from raybench.study.space import Space
-
-REAL = "real"
 
 
-def publish(findings: Findings, study: Study, dataset: Dataset, output: Output) -> None:
+def publish(
+    findings: Findings, study: Study, dataset: Dataset, drawn: Drawn | None, fitted: list[str], output: Output
+) -> None:
     """Write the measured tables, the pictures and the study. Other results in the folder are archived first."""
     study, store, folder = _with_workers(study, findings), output.store, output.folder
-    tables = findings.tables(study, dataset, store)
-    shown = {REAL: dataset.train.open(output.local_store)}
-    for name, unit in findings.examples.items():
-        title = f"{name} (source)" if name == REAL else name
-        shown[title] = Images(store.array(unit.key, "pixels"), store.array(unit.key, "labels"))
-    provenance = _provenance(study, dataset, tables, store.record("environment") or environment())
-    provenance["picture_rows"] = {
-        name: [dataset.classes[label] for label in np.unique(images.labels)] for name, images in shown.items()
+    tables = tabulate(findings, study, dataset, store)
+    shown = list(pictures(findings, study, dataset, drawn, output))
+    provenance = _provenance(study, dataset, tables, store.record("environment") or environment()) | {
+        "notes": dataset.audit.notes + (drawn.notes if drawn else []),
+        "fitted": fitted,
+        "segmenter": drawn.facts if drawn else None,
+        "pictures": [{"kind": each.kind, "title": each.title, "rows": each.rows} for each in shown],
     }
     provenance = make_room(Files(str(folder)), provenance) or provenance  # the same results keep their date
 
     for name, frame in tables.items():
         replace(folder / f"{name}.parquet", frame.to_parquet(index=False))
-    for place, images in enumerate(shown.values()):
-        replace(picture_file(folder, place), _sheet(images))
+    for place, picture in enumerate(shown):
+        replace(picture_file(folder, place), picture.png)
     replace(folder / "study.yaml", write_study(study).encode())
     replace(folder / PROVENANCE, json.dumps(provenance, indent=2).encode())
 
 
 def _with_workers(study: Study, findings: Findings) -> Study:
     trained = {
-        name: Space((study.sources[name].points[0].model_copy(update={"workers": choice.workers}),))
-        for name, choice in findings.choices.items()
+        use.source: study.sources[use.source].model_copy(update={"workers": choice.workers})
+        for use, choice in findings.choices.items()
         if choice.workers
     }
     return study.model_copy(update={"sources": study.sources | trained})
 
 
 def _provenance(study: Study, dataset: Dataset, tables: dict[str, pd.DataFrame], machine: Facts) -> Facts:
-    settings = study.model_dump(mode="json")
+    settings, whole = study.model_dump(mode="json"), dataset.materials[0]
     contents = {name: int(pd.util.hash_pandas_object(frame).sum()) for name, frame in tables.items()}
     return {
         "format": FORMAT,
         "created": datetime.now(UTC).strftime("%Y-%m-%dT%H:%M:%SZ"),
         "fingerprint": digest([settings, contents]),
-        "data_fingerprint": digest([dataset.train, dataset.val, dataset.test]),
+        "data_fingerprint": digest([whole.train, whole.val, *whole.tests.values()]),
         "synthetic": study.data.path == PHANTOMS,
-        "notes": dataset.notes,
         "versions": {"raybench": version("raybench")} | machine["versions"],
         "hardware": machine["hardware"] | {"devices": ", ".join(sorted(set(tables["runs"].device)))},
         "study": settings,
+        "classes": dataset.classes,
+        "materials": [asdict(material) for material in dataset.materials],
     }
-
-
-def _sheet(images: Images) -> bytes:
-    """A PNG with a row of examples for each class."""
-    rows = [np.resize(np.flatnonzero(images.labels == n), EXAMPLES_PER_CLASS) for n in np.unique(images.labels)]
-    sheet = np.vstack([np.hstack(list(images.pixels[row])) for row in rows])
-    Image.fromarray(sheet.squeeze()).save(file := io.BytesIO(), "PNG")
-    return file.getvalue()

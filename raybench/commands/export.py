@@ -1,0 +1,54 @@
+"""Writing a sweep's chosen classifier in a form that needs no raybench."""
+
+from __future__ import annotations
+
+import json
+from pathlib import Path
+
+import torch
+from safetensors.torch import save
+
+from raybench.classify.classics import CLASSICS
+from raybench.commands.chosen import choose
+from raybench.errors import InputError
+from raybench.output import replace
+
+
+def export(
+    out: str | Path,
+    *,
+    to: str | Path | None = None,
+    model: str | None = None,
+    scenario: str | None = None,
+    seed: int | None = None,
+) -> Path:
+    """Write the run in `out` that did best on validation to `to`, by default `out/model.safetensors`.
+
+    The weights have the names that timm or torchvision gives them. The metadata `raybench` holds, as JSON, the
+    class names and how to prepare an image.
+    """
+    chosen = choose(out, model, scenario, seed)
+    file = Path(to).expanduser() if to else chosen.results.folder / "model.safetensors"
+    if file.suffix != ".safetensors":
+        raise InputError(f"{file} should end in .safetensors")
+    stored = chosen.weights()
+    scale, shift = stored.pop("normalise.scale").double(), stored.pop("normalise.shift").double()
+    about = {
+        "run": chosen.title,
+        "library": "torchvision" if chosen.architecture in CLASSICS else "timm",
+        "architecture": chosen.architecture,
+        "head": chosen.head,
+        "classes": chosen.classes,
+        "view": chosen.view,
+        "size": chosen.data["size"],
+        "colour": chosen.data["colour"],
+        "interpolation": "bicubic",
+        "mean": torch.round(-shift / scale / 255, decimals=6).tolist(),
+        "std": torch.round(1 / scale / 255, decimals=6).tolist(),
+    }
+    weights = {
+        name.removeprefix("body.").replace("head.", "fedoruk.", name.startswith("head.")): t
+        for name, t in stored.items()
+    }
+    replace(file, save(weights, {"raybench": json.dumps(about)}))
+    return file

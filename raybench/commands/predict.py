@@ -1,0 +1,81 @@
+"""Applying a sweep's chosen classifier to other images."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+from PIL import Image
+from rich.console import Console
+
+from raybench.classify.network import infer, restore
+from raybench.commands.chosen import Chosen, choose, stored_weights
+from raybench.data.layouts import File, Listing, list_unlabelled
+from raybench.data.scanning import all_read, in_view, read_all, stacked
+from raybench.device import Device
+from raybench.errors import InputError, some
+from raybench.progress import Progress
+from raybench.segment.masking import for_segmenter
+from raybench.segment.network import segment
+from raybench.segment.settings import Segmenter
+from raybench.settings import Gpu
+
+
+def predict(
+    out: str | Path,
+    images: str | Path,
+    *,
+    model: str | None = None,
+    scenario: str | None = None,
+    seed: int | None = None,
+    quiet: bool = False,
+) -> pd.DataFrame:
+    """`path`, `predicted` and `p_<class>` for each image, from the run in `out` that did best on validation.
+
+    `model`, `scenario` and `seed` narrow the choice. The images are prepared as the study's were.
+    """
+    chosen, listing = choose(out, model, scenario, seed), list_unlabelled(Path(images).expanduser())
+    classes, size, device = chosen.classes, chosen.data["size"], Device.pick(Gpu())
+    network = restore(chosen.architecture, chosen.head, size, len(classes), chosen.weights(), device)
+    with Progress(chosen.store, Console(stderr=True, quiet=quiet)) as progress:
+        progress.say(f"Predicting with {chosen.title}.")
+        mask_of = _masks(chosen, listing, device, progress)
+
+        def read(file: File) -> np.ndarray:
+            if (pixels := in_view(listing.read(file).image, mask_of(file), chosen.view, size)) is None:
+                raise InputError(f"{file.path}: its mask is empty")
+            return pixels
+
+        pixels = stacked(all_read(read_all(listing.files, read, progress)), chosen.data["colour"])
+    probabilities = infer(network, pixels, device).softmax(1).numpy()
+    columns = {f"p_{label}": column for label, column in zip(classes, probabilities.T, strict=True)}
+    paths = [file.path for file in listing.files]
+    return pd.DataFrame({"path": paths, "predicted": np.take(classes, probabilities.argmax(1)), **columns})
+
+
+def _masks(
+    chosen: Chosen, listing: Listing, device: Device, progress: Progress
+) -> Callable[[File], Image.Image | None]:
+    """A file's own mask, or else the one that the study's segmenter draws."""
+    if chosen.view == "full":
+        return lambda file: None
+    drawn = {}
+    if bare := [file for file in listing.files if not file.masks]:
+        if (trained := chosen.results.provenance["segmenter"]) is None:
+            paths = some([file.path for file in bare], 3)
+            raise InputError(
+                f"this model sees the view '{chosen.view}', but {len(bare):,} images have no mask: {paths}"
+            )
+        given = chosen.data["segmenter"]
+        segmenter = Segmenter.model_validate(given | {"encoder": given["encoder"] | {"weights": "none"}})
+        seen = all_read(read_all(bare, partial(_for_segmenter, listing, segmenter.size), progress, "Read for masks"))
+        masks = segment(segmenter, stored_weights(chosen.store, trained["key"]), np.stack(seen), device)
+        drawn = dict(zip(bare, masks, strict=True))
+    return lambda file: listing.read_mask(file) if file.masks else Image.fromarray(drawn[file])
+
+
+def _for_segmenter(listing: Listing, size: int, file: File) -> np.ndarray:
+    return for_segmenter(listing.read(file).image, size)

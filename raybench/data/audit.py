@@ -1,0 +1,125 @@
+"""From scanned images to groups, splits, and whatever could make a result misleading."""
+
+from __future__ import annotations
+
+import re
+from collections import Counter
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+import pandas as pd
+
+from raybench.data.dataset import Audit
+from raybench.data.duplicates import duplicate_pairs, join
+from raybench.data.inputs import Item
+from raybench.data.marked import listed_as_marked
+from raybench.data.scanning import Scanned
+from raybench.data.settings import DETECT, Data
+from raybench.data.shortcuts import probe_shortcuts
+from raybench.data.split import assign_splits
+from raybench.errors import InputError
+from raybench.tables import table
+
+
+def audit(items: Sequence[Item], scans: dict[int, Scanned], data: Data, doubted: Mapping[str, str]) -> Audit:
+    """`scans` are by place in `items`. An item without one is unwanted, or could not be read."""
+    places, patients = np.array(list(scans)), named_patients(items, data.group)
+    pairs = places[duplicate_pairs(np.stack([scan.thumbnail for scan in scans.values()]))]
+    links, in_headers = _header_patients(items, scans)
+    reasons = [_reason(item, scans.get(place)) for place, item in enumerate(items)]
+    names = [patient or item.name for patient, item in zip(patients, items, strict=True)]
+    samples = pd.DataFrame(
+        {
+            "sample_id": [item.name for item in items],
+            "path": [item.file.path for item in items],
+            "label": [item.label for item in items],
+            "group": join(names, np.concatenate([pairs, links])),
+            "split": ["excluded" if reason else item.split for item, reason in zip(items, reasons, strict=True)],
+            "note": reasons,
+            "marked": _marked(items, scans, data),
+        }
+    )
+    samples = assign_splits(samples, data.split, data.marks.test if data.marks else 0)
+    doubts = ("its mask is implausible: " + samples.sample_id.map(doubted).astype("string")).fillna("")
+    samples["note"] = samples.note.where(samples.note != "", doubts)
+    duplicates = _duplicates(samples, scans, pairs)
+    unknown = sum(patients[place] is None and place not in in_headers for place in scans)
+    return Audit(samples, duplicates, _shortcuts(samples, scans), _notes(samples, duplicates, unknown))
+
+
+def named_patients(items: Sequence[Item], pattern: str | None) -> list[str | None]:
+    """Each image's patient as `pattern` finds it in the path, or else as a table or list gives it."""
+    if pattern is None:
+        return [item.file.patient for item in items]
+    matches = [re.search(pattern, item.file.path) for item in items]
+    if not any(matches):
+        raise InputError(f"data.group: '{pattern}' matches no path; the first is '{items[0].file.path}'")
+    found = (match and match[min(1, match.re.groups)] for match in matches)
+    return [patient or item.file.patient for patient, item in zip(found, items, strict=True)]
+
+
+def _header_patients(items: Sequence[Item], scans: dict[int, Scanned]) -> tuple[np.ndarray, set[int]]:
+    """Pairs of images with one patient id in their headers, which can thus stay out of the groups' names.
+
+    An id on most of a set's images is what an anonymiser left behind.
+    """
+    sizes = Counter(id(items[place].listing) for place in scans)
+    counts = Counter((id(items[place].listing), scan.patient) for place, scan in scans.items() if scan.patient)
+    placeholders = {patient for (listing, patient), count in counts.items() if count > max(4, sizes[listing] / 2)}
+    known = {place: scan.patient for place, scan in scans.items() if scan.patient and scan.patient not in placeholders}
+    firsts: dict[str, int] = {}
+    links = [(firsts.setdefault(patient, place), place) for place, patient in known.items()]
+    return np.array(links, int).reshape(-1, 2), set(known)
+
+
+def _reason(item: Item, scan: Scanned | None) -> str:
+    if scan is None:
+        return item.unwanted or "it cannot be read"
+    return "its mask is empty" if scan.views is None else ""
+
+
+def _marked(items: Sequence[Item], scans: dict[int, Scanned], data: Data) -> list[bool]:
+    if data.marks and data.marks.source != DETECT:
+        return listed_as_marked(items, data.marks.source)
+    return [place in scans and scans[place].marks >= 1 for place in range(len(items))]
+
+
+def _duplicates(samples: pd.DataFrame, scans: dict[int, Scanned], pairs: np.ndarray) -> pd.DataFrame:
+    columns = {
+        f"{name}_{side}": samples[column].to_numpy()[places]
+        for name, column in (("sample", "sample_id"), ("label", "label"), ("split", "split"))
+        for side, places in zip("ab", pairs.T, strict=True)
+    }
+    return table(
+        "duplicates", pd.DataFrame(columns | {"exact": [scans[a].content == scans[b].content for a, b in pairs]})
+    )
+
+
+def _shortcuts(samples: pd.DataFrame, scans: dict[int, Scanned]) -> pd.DataFrame:
+    seen = samples[samples.split.isin(["train", "val"])]
+    chosen = [scans[place] for place in seen.index]
+    masks = [scan.mask for scan in chosen if scan.mask is not None]
+    probes = probe_shortcuts(
+        pd.DataFrame([scan.properties for scan in chosen]),
+        np.stack([scan.thumbnail for scan in chosen]),
+        np.stack(masks) if len(masks) == len(chosen) else None,
+        pd.factorize(seen.label, sort=True)[0],
+        seen.group.to_numpy(str),
+    )
+    return table("shortcuts", probes)
+
+
+def _notes(samples: pd.DataFrame, duplicates: pd.DataFrame, without_patient: int) -> list[str]:
+    counted = {
+        "images have no patient id (see data.group), so patient leakage is unchecked for them": without_patient,
+        "images have an exact or near duplicate; each set of them lies in one split": len(
+            {*duplicates.sample_a, *duplicates.sample_b}
+        ),
+        "pairs of duplicates have different labels": int((duplicates.label_a != duplicates.label_b).sum()),
+        "test images show annotation marks, and are also scored on their own": int(
+            (samples.marked & (samples.split == "test")).sum()
+        ),
+    }
+    for reason, count in samples.note[samples.split == "excluded"].value_counts().items():
+        counted[f"images were excluded: {reason}"] = count
+    return [f"{count:,} {what}." for what, count in counted.items() if count]

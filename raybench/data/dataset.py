@@ -1,0 +1,51 @@
+"""A data set once it is prepared."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import pandas as pd
+
+from raybench.data.pack import Pack
+from raybench.data.settings import View
+
+
+@dataclass(frozen=True)
+class Material:
+    """The real images in one view, with one fraction of the training set. It names no file."""
+
+    view: View
+    fraction: float
+    train: Pack
+    val: Pack
+    tests: dict[str, Pack]
+    """`test`, and the external sets."""
+    masks: dict[str, Pack]
+    """For each test set whose masks are known, those masks in this view, as 0 or 255."""
+
+    @property
+    def packs(self) -> list[Pack]:
+        return [self.train, self.val, *self.tests.values(), *self.masks.values()]
+
+
+@dataclass(frozen=True)
+class Audit:
+    """What was read, as tables. A split's rows of `samples` are in the order of its packs."""
+
+    samples: pd.DataFrame
+    duplicates: pd.DataFrame
+    shortcuts: pd.DataFrame
+    notes: list[str]
+    """What a reader of the results should know about the data."""
+
+
+@dataclass(frozen=True)
+class Dataset:
+    audit: Audit
+    classes: tuple[str, ...]
+    materials: tuple[Material, ...]
+    """The first is the whole training set, in the data's own view."""
+    thumbnails: Pack
+    """Those of all held-out images, uncropped."""
+    marks: Pack | None
+    """Some crops with annotation marks (label 1) and without (0), to check by eye."""

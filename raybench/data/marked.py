@@ -1,0 +1,52 @@
+"""Which images show annotation marks, by a user's list, and a few of them to check by eye."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Sequence
+from pathlib import Path, PurePosixPath
+
+import numpy as np
+import pandas as pd
+
+from raybench.data.inputs import Inputs, Item
+from raybench.data.marks import SIZE
+from raybench.data.pack import Images
+from raybench.data.scanning import MaskOf, crop_for_marks
+from raybench.data.settings import Data
+from raybench.errors import InputError, some
+from raybench.spreadsheet import as_text, read_table
+
+SHOWN = 40
+
+
+def listed_as_marked(items: Sequence[Item], file: str) -> list[bool]:
+    """The file has one column, of paths or of names with or without their extension, and may have a header."""
+    table = read_table(Path(file), headers=())
+    if len(table.columns) != 1:
+        raise InputError(f"data.marks: {file} should have one column, of the marked images' names")
+    known: dict[str, set[int]] = defaultdict(set)
+    for place, item in enumerate(items):
+        path = PurePosixPath(item.file.path)
+        for name in (item.name, str(item.listing.root / path), path.name, path.stem):
+            known[name].add(place)
+    first, *names = (as_text(cell).replace("\\", "/").removeprefix("./") for cell in (*table, *table.iloc[:, 0]))
+    names += [first] * (first in known or "." in first)  # else it is a header
+    if unknown := [name for name in names if name not in known]:
+        raise InputError(f"data.marks: {len(unknown):,} names in {file} are not in the data: {some(unknown, 5)}")
+    if unclear := [name for name in names if len(known[name]) > 1]:
+        raise InputError(f"data.marks: several images are called '{unclear[0]}'; list paths from the data's folder")
+    marked = {place for name in names for place in known[name]}
+    return [place in marked for place in range(len(items))]
+
+
+def contact_sheet(inputs: Inputs, samples: pd.DataFrame, mask_of: MaskOf, data: Data) -> Images:
+    """Crops of random images that count as marked (label 1) and of others (0)."""
+    readable = samples[(samples.split != "excluded") | samples.marked].sample(frac=1, random_state=0)
+    crops, labels = [], []
+    for place, marked in readable.groupby("marked").head(SHOWN).marked.items():
+        item = inputs.items[place]
+        crop = crop_for_marks(item.listing.read(item.file).image, None if data.view == "full" else mask_of(item))
+        crops.append(np.zeros((SIZE, SIZE, 1), np.uint8) if crop is None else crop)
+        labels.append(int(marked))
+    return Images(np.stack(crops), np.array(labels))

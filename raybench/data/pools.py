@@ -1,0 +1,71 @@
+"""Reading the images of `folder` sources."""
+
+from __future__ import annotations
+
+from pathlib import Path
+
+import numpy as np
+
+from raybench.data.dataset import Dataset, Material
+from raybench.data.duplicates import thumbnail
+from raybench.data.layouts import File, Listing, list_images
+from raybench.data.pack import Images, Pack
+from raybench.data.scanning import all_read, in_view, read_all, stacked
+from raybench.errors import InputError, some, suggest
+from raybench.progress import Progress
+from raybench.quality.copies import nearest
+from raybench.sources.folder import Folder, Pool
+from raybench.store import Store, make_key
+from raybench.study.resolve import classes_asked
+from raybench.study.schema import Study
+
+
+def read_pools(study: Study, dataset: Dataset, store: Store, progress: Progress) -> dict[str, Pool]:
+    pools: dict[str, Pool] = {}
+    materials = dict(zip(study.bases, dataset.materials, strict=True))
+    for use in study.uses:
+        if not isinstance(folder := study.sources[use.source], Folder):
+            continue
+        try:
+            if use.basis.fraction < 1 or use.source in pools:
+                raise InputError("its images were made elsewhere, so they serve one view of the whole training set")
+            pack = _pool(
+                list_images(Path(folder.path), least_classes=1), dataset, materials[use.basis], store, progress
+            )
+            for label in classes_asked(use, study, materials):
+                if pack.counts[label] < 2:
+                    raise InputError(f"it needs at least two images of class '{dataset.classes[label]}'")
+        except InputError as error:
+            raise InputError(f"sources.{use.source}: {error}") from None
+        pools[use.source] = Pool(pack)
+    return pools
+
+
+def _pool(listing: Listing, dataset: Dataset, material: Material, store: Store, progress: Progress) -> Pack:
+    if unknown := sorted({file.label for file in listing.files} - set(dataset.classes)):
+        raise InputError(f"'{unknown[0]}' is not a class of the data; {suggest(unknown[0], dataset.classes)}")
+    key = make_key("dataset", ["pool", listing.stamp(), dataset.classes, material, dataset.thumbnails])
+    if (facts := store.find(key)) and store.has(facts["key"]):
+        return Pack.restored(facts)
+
+    def read(file: File) -> tuple[np.ndarray, np.ndarray]:
+        """An image without a mask is taken to be in the view already."""
+        image, mask = listing.read(file).image, listing.read_mask(file) if file.masks else None
+        if (pixels := in_view(image, mask, material.view, material.train.size)) is None:
+            raise InputError(f"{file.path}: its mask is empty")
+        return pixels, thumbnail(image)[..., None]
+
+    cuts, thumbnails = zip(*all_read(read_all(listing.files, read, progress, "Read made images")), strict=True)
+    pixels = stacked(cuts, colour=material.train.channels == 3)
+    leaks = nearest(np.stack(thumbnails), dataset.thumbnails.open(store).pixels)[1]
+    for held_out in (material.val, *material.tests.values()):
+        leaks |= nearest(pixels, held_out.open(store).pixels)[1]
+    if copied := [file.path for file, leak in zip(listing.files, leaks, strict=True) if leak]:
+        raise InputError(
+            f"{len(copied):,} of its images copy validation or test images, so whatever made them has seen those: "
+            f"{some(copied)}. Make them from the `train` rows of the samples table that `raybench audit` writes"
+        )
+    labels = np.searchsorted(dataset.classes, [file.label for file in listing.files])
+    pack = Pack.write(store, Images(pixels, labels), len(dataset.classes))
+    store.write(key, vars(pack))
+    return pack

@@ -1,0 +1,52 @@
+"""Sending work to where it runs: this machine's own Ray, or a cluster's."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import TypeVar
+
+from pydantic import TypeAdapter
+
+from raybench.conduct import Work, conduct
+from raybench.engine.client import Engine
+from raybench.engine.jobs import JobEngine
+from raybench.engine.preflight import preflight
+from raybench.machine import this_machine
+from raybench.output import Output
+from raybench.progress import Progress
+from raybench.status import Heartbeat, ensure_free
+from raybench.upload import upload
+from raybench.venue import Venue
+
+T = TypeVar("T")
+
+
+@dataclass(frozen=True)
+class Dispatch:
+    venue: Venue
+    output: Output
+    progress: Progress
+    may_upload: bool
+
+    def __call__(self, work: Work[T]) -> T:
+        upload(work.packs, self.output, self.progress, self.may_upload)
+        return self._on_cluster(work) if self.venue.address else self._here(work)
+
+    def _here(self, work: Work[T]) -> T:
+        store, progress = self.output.store, self.progress
+        if store.files.remote or self.output.has_had_jobs():  # else the folder's lock has settled it
+            ensure_free(store)
+        engine = Engine(lambda: progress.runs_on(preflight(work, store, this_machine)), self.output.log)
+        with Heartbeat(store, progress) as heartbeat:
+            heartbeat.failures = engine.failures
+            return conduct(work, store, engine, progress)
+
+    def _on_cluster(self, work: Work[T]) -> T:
+        store, launched = self.output.store, self.venue.launched
+        request = {
+            "kind": type(work).__name__,
+            "work": TypeAdapter(type(work)).dump_python(work, mode="json"),
+            "launchable": launched.launchable if launched else [],
+        }
+        engine = JobEngine(self.venue, request, store, self.progress, self.output.log)
+        return conduct(work, store, engine, self.progress)

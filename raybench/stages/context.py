@@ -1,0 +1,75 @@
+"""What all stages of a running study share."""
+
+from __future__ import annotations
+
+import asyncio
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+
+from raybench.classify.settings import Model, Train
+from raybench.classify.units import Course, Run, steps_per_epoch
+from raybench.data.dataset import Material
+from raybench.progress import Probe
+from raybench.runner import Runner
+from raybench.sources.folder import Pool
+from raybench.sources.supply import Fitted, Supply
+from raybench.stages.findings import Choice
+from raybench.study.amounts import additions
+from raybench.study.resolve import classes_asked
+from raybench.study.schema import Basis, Scenario, Study, Use
+
+PROBE_STEPS = 1000
+
+
+@dataclass
+class Context:
+    study: Study
+    classes: tuple[str, ...]
+    materials: Mapping[Basis, Material]
+    pools: Mapping[str, Pool]
+    runner: Runner
+    choices: dict[Use, asyncio.Task[Choice]] = field(default_factory=dict)
+    """Each source's fitting, which later stages wait for."""
+
+    def material(self, scenario: Scenario) -> Material:
+        return self.materials[self.study.basis(scenario)]
+
+    def labels(self, use: Use) -> list[int]:
+        return classes_asked(use, self.study, self.materials)
+
+    async def sources(self, scenario: Scenario, but: Mapping[str, object]) -> dict[str, Fitted]:
+        """A scenario's sources, once they are fitted."""
+        uses = [Use(name, self.study.basis(scenario)) for name in scenario.add if name not in but]
+        return {use.source: (await self.choices[use]).source for use in uses}
+
+    def course(self, model: Model, scenario: Scenario, train: Train, sources: dict[str, Fitted], seed: int) -> Course:
+        study, material = self.study, self.material(scenario)
+        amounts = {name: additions(amount, material.train.counts) for name, amount in scenario.add.items()}
+        return Course(
+            backbone=model.backbone,
+            train=train,
+            real=material.train,
+            supplies=tuple(Supply(sources[name], counts) for name, counts in amounts.items() if name in sources),
+            val=material.val,
+            metric=study.metric,
+            positive=None if study.positive is None else self.classes.index(study.positive),
+            seed=seed,
+            steps=self._steps(train, scenario),
+            transform=scenario.transform,
+        )
+
+    def epoch_images(self, model: Model, scenario: Scenario) -> float:
+        """An epoch's work, in which a validation image counts as a third of a training one."""
+        train = self.study.training(model, scenario)
+        return train.batch_size * self._steps(train, scenario) + sum(self.material(scenario).val.counts) / 3
+
+    def probe(self, model: Model, scenario: Scenario) -> Probe:
+        """A run whose steps take as long as this scenario's."""
+        train = self.study.training(model, scenario).at({})
+        course = self.course(model, Scenario(transform=scenario.transform), train, {}, seed=0)
+        return Probe(Run(replace(course, steps=PROBE_STEPS), epochs=1), PROBE_STEPS * train.batch_size)
+
+    def _steps(self, train: Train, scenario: Scenario) -> int:
+        """Equal effort is that of the whole real training set, whatever a scenario's fraction."""
+        own, whole = self.material(scenario).train.counts, self.materials[self.study.bases[0]].train.counts
+        return steps_per_epoch(train, sum(whole) if train.effort == "equal" else sum(own) + scenario.added(own))
