@@ -9,10 +9,10 @@ from raybench.report.wording import MISSING, count, number
 SHORTCUT = 0.1
 """A probe is flagged when its whole interval lies this share of the way from chance to a perfect score."""
 
-_EVIDENCE = {
-    "file properties": "file properties alone",
-    "border": "the border alone",
-    "outside the mask": "what is outside the mask alone",
+EVIDENCE = {
+    "file properties": "file properties",
+    "border": "the border",
+    "outside the mask": "what is outside the mask",
 }
 
 
@@ -43,7 +43,7 @@ def shortcut_sentence(probe: Any) -> str:
     figures = f"balanced accuracy {score} % (95 % interval {low} to {high}; chance is {chance})"
     if is_shortcut(probe):
         return (
-            f"The class can be told from {_EVIDENCE[probe.probe]}: {figures}. "
+            f"The class can be told from {EVIDENCE[probe.probe]} alone: {figures}. "
             "A classifier may learn this shortcut in place of the disease."
         )
-    return f"There is no clear sign that the class can be told from {_EVIDENCE[probe.probe]}: {figures}."
+    return f"There is no clear sign that the class can be told from {EVIDENCE[probe.probe]} alone: {figures}."

@@ -1,25 +1,26 @@
-"""The summary printed at the end of a command. Names go in as `Text`, so that none is read as markup."""
+"""The summaries printed at the end of a command. Names go in as `Text`, so that none is read as markup."""
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterable, Iterator, Sequence
-from typing import TYPE_CHECKING
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from typing import TYPE_CHECKING, Any
 
+import pandas as pd
 from rich import box
 from rich.console import Group, RenderableType
 from rich.table import Table
 from rich.text import Text
 
 from raybench.report import audit, wording
-from raybench.report.scores import held_out, in_order, tabulate
+from raybench.report.answer import answer
+from raybench.report.findings import ARM, Findings, held_out, in_order
 
 if TYPE_CHECKING:
-    import pandas as pd
-
     from raybench.results import Results
     from raybench.stats.comparison import Comparison
 
-LISTED = 20
+LISTED = 16
+"""The most rows of one kind. The page and the tables have the rest."""
 MARKS = {
     "better": Text("▲", "blue"),
     "worse": Text("▼", "dark_orange"),
@@ -29,9 +30,14 @@ MARKS = {
 
 
 def summary(results: Results) -> RenderableType:
-    scenarios, generated = list(results.study["scenarios"]), wording.generator_scenarios(results)
-    parts = list(_findings(results.metrics, results.verdicts, results.study["metric"], scenarios, generated))
-    parts += [Text(wording.failure_sentence(row), "red") for row in results.failures.itertuples()]
+    found = Findings(results)
+    if max(len(found.arms) * len(found.splits), len(found.verdicts)) <= LISTED:
+        parts = list(_in_full(found.metrics, found.verdicts, found.metric, found.positive, found.sentence))
+    else:
+        parts = list(_in_brief(found))
+    if caveat := wording.caveat(found.metrics, found.verdicts):
+        parts.append(Text(caveat))
+    parts += _listed([wording.failure_sentence(row) for row in results.failures.itertuples()], "failures", "red")
     if results.provenance["synthetic"]:
         parts.append(Text(wording.SYNTHETIC, "yellow"))
     return Group(*parts)
@@ -39,7 +45,10 @@ def summary(results: Results) -> RenderableType:
 
 def comparison_summary(comparison: Comparison) -> RenderableType:
     scenarios = list(dict.fromkeys([*comparison.verdicts["baseline"], *comparison.best["scenario"]]))
-    return Group(*_findings(comparison.metrics, comparison.verdicts, comparison.metric, scenarios, ()))
+    metrics, verdicts = (in_order(table, scenarios) for table in (comparison.metrics, comparison.verdicts))
+    parts = _in_full(metrics, verdicts.assign(control=False), comparison.metric, None, wording.verdict_sentence)
+    caveat = wording.caveat(metrics, verdicts)
+    return Group(*parts, *([Text(caveat)] if caveat else []))
 
 
 def audit_summary(
@@ -48,15 +57,58 @@ def audit_summary(
     counts = audit.counts(samples)
     rows = [(label, *(f"{n:,}" for n in row)) for label, *row in counts.itertuples()]
     parts: list[RenderableType] = [_table(["class"], list(counts), rows), Text(audit.duplicates_sentence(duplicates))]
-    conflicts = audit.conflicts(duplicates)
-    for pair in conflicts.head(LISTED).itertuples():
-        parts.append(Text(f"  {pair.sample_a} ({pair.label_a}) shows {pair.sample_b} ({pair.label_b})", "yellow"))
-    if len(conflicts) > LISTED:
-        parts.append(Text(f"  and {len(conflicts) - LISTED:,} more, all in duplicates.parquet", "yellow"))
+    conflicts = [
+        f"  {pair.sample_a} is labelled {pair.label_a}, and its duplicate {pair.sample_b} {pair.label_b}"
+        for pair in audit.conflicts(duplicates).itertuples()
+    ]
+    parts += _listed(conflicts, "duplicates", "yellow")
     for probe in shortcuts.itertuples():
         sentence = audit.shortcut_sentence(probe)
         parts.append(Text(f"Warning: {sentence}", "yellow") if audit.is_shortcut(probe) else Text(sentence))
     return Group(*parts, *map(Text, notes))
+
+
+def _in_full(
+    metrics: pd.DataFrame, verdicts: pd.DataFrame, metric: str, positive: str | None, sentence: Callable[[Any], str]
+) -> Iterator[RenderableType]:
+    for split in held_out(metrics):
+        yield from _scores(metrics, split, metric, positive)
+        for model, rows in verdicts[verdicts["split"] == split].groupby("model"):
+            table = Table.grid(padding=(0, 1))
+            table.add_column(no_wrap=True)
+            table.add_column(overflow="fold")
+            for row in rows.itertuples():
+                table.add_row(MARKS[row.verdict], Text(sentence(row)))
+            yield from (Text(f"Verdicts for {model}", "bold"), table, Text())
+
+
+def _in_brief(found: Findings) -> Iterator[RenderableType]:
+    metrics = found.metrics
+    if len(found.arms) > LISTED:
+        validation = metrics[(metrics["split"] == "val") & (metrics["metric"] == found.metric)]
+        leaders = validation.groupby(ARM, sort=False)["value"].mean().nlargest(LISTED).index
+        metrics = metrics[pd.MultiIndex.from_frame(metrics[ARM]).isin(leaders)]
+        yield Text(f"The {LISTED} best of {len(found.arms)} on validation. The report has them all.")
+    yield from _scores(metrics, found.splits[0], found.metric, found.positive)
+    yield from map(Text, answer(found))
+
+
+def _scores(metrics: pd.DataFrame, split: str, deciding: str, positive: str | None) -> Iterator[RenderableType]:
+    seeds = metrics["seed"].nunique()
+    yield Text(f"Results on {split}, " + (f"mean ± sd over {seeds} seeds" if seeds > 1 else "one seed"), "bold")
+    # More columns would not fit 80 characters.
+    names = [name for name in dict.fromkeys(["accuracy", deciding, "auc"]) if name in set(metrics["metric"])]
+    rows = []
+    for arm, own in metrics[metrics["split"] == split].groupby(ARM, sort=False):
+        rows.append([*arm, *(_spread(own.loc[own["metric"] == name, "value"], name) for name in names)])
+    table = _table(ARM, [wording.metric_heading(name, positive) for name in names], rows)
+    table.columns[len(ARM) + names.index(deciding)].style = "bold"
+    yield table
+
+
+def _spread(values: pd.Series, metric: str) -> str:
+    spread = values.std()
+    return wording.number(values.mean(), metric) + (f" ± {wording.number(spread, metric)}" if pd.notna(spread) else "")
 
 
 def _table(names: Sequence[str], numbers: Sequence[str], rows: Iterable[Sequence[str]]) -> Table:
@@ -70,44 +122,6 @@ def _table(names: Sequence[str], numbers: Sequence[str], rows: Iterable[Sequence
     return table
 
 
-def _findings(
-    metrics: pd.DataFrame,
-    verdicts: pd.DataFrame,
-    metric: str,
-    scenarios: Sequence[str],
-    generated: Collection[str],
-) -> Iterator[RenderableType]:
-    metrics, verdicts = in_order(metrics, scenarios), in_order(verdicts, scenarios)
-    for split in held_out(metrics):
-        seeds = metrics["seed"].nunique()
-        yield Text(f"Results on {split}, " + (f"mean ± sd over {seeds} seeds" if seeds > 1 else "one seed"), "bold")
-        # More columns would not fit 80 characters. The page and the tables have every metric.
-        shown = metrics["metric"].isin([metric, "accuracy", "auc"])
-        yield _scores(metrics[shown & (metrics["split"] == split)], metric)
-        for model, rows in verdicts[verdicts["split"] == split].groupby("model"):
-            yield Text(f"Verdicts for {model}", "bold")
-            yield _verdicts(rows, generated)
-            yield Text()
-    if caveat := wording.caveat(metrics, verdicts):
-        yield Text(caveat)
-
-
-def _scores(metrics: pd.DataFrame, deciding: str) -> Table:
-    scores = tabulate(metrics)
-    table = Table(box=box.SIMPLE_HEAD, pad_edge=False, collapse_padding=True)
-    for heading in ("model", "scenario"):
-        table.add_column(heading, overflow="fold")
-    for name in scores.metrics:
-        table.add_column(wording.metric_heading(name), justify="right", style="bold" if name == deciding else "")
-    for arm, texts in scores.rows.items():
-        table.add_row(*map(Text, (*arm, *texts)))
-    return table
-
-
-def _verdicts(verdicts: pd.DataFrame, generated: Collection[str]) -> Table:
-    table = Table.grid(padding=(0, 1))
-    table.add_column(no_wrap=True)
-    table.add_column(overflow="fold")
-    for row in verdicts.itertuples():
-        table.add_row(MARKS[row.verdict], Text(wording.verdict_sentence(row, generated)))
-    return table
+def _listed(lines: list[str], table: str, style: str) -> list[Text]:
+    rest = [f"and {len(lines) - LISTED:,} more, all in {table}.parquet"] if len(lines) > LISTED else []
+    return [Text(line, style) for line in (*lines[:LISTED], *rest)]

@@ -2,21 +2,21 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection
-from typing import TYPE_CHECKING, Any
+import re
+from collections.abc import Collection, Mapping
+from typing import Any
 
 import pandas as pd
 
-if TYPE_CHECKING:
-    from raybench.results import Results
+from raybench.tables import MARKED
 
 SYNTHETIC = "Synthetic data: these images are generated phantoms, and the results say nothing about real ones."
 
 MISSING = "–"
 
 _TWO_SEEDS = "With only two seeds, chance passes for a difference more often than p says. Use three or more."
-_ABBREVIATIONS = ("auc", "f1", "mcc")
-_NOT_PERCENTAGES = ("auc", "mcc")
+_NAMES = {"auc": "AUC", "f1": "F1", "mcc": "MCC", "brier": "Brier score"}
+_NOT_PERCENTAGES = ("auc", "mcc", "brier")
 _RELATIONS = {
     "better": "is better than",
     "worse": "is worse than",
@@ -25,20 +25,49 @@ _RELATIONS = {
 }
 
 
-def metric_name(metric: str) -> str:
-    return metric.upper() if metric in _ABBREVIATIONS else metric.replace("_", " ")
+def printable(text: str) -> str:
+    """Without the characters that SVG, LaTeX or UTF-8 cannot hold."""
+    return re.sub("[\x00-\x1f\x7f-\x9f\ud800-\udfff\ufffe\uffff]", " ", text)
 
 
-def metric_heading(metric: str) -> str:
-    return metric_name(metric) + ("" if metric in _NOT_PERCENTAGES else "\N{NO-BREAK SPACE}%")
+def metric_name(metric: str, positive: str | None = None) -> str:
+    if metric == "recall" and positive is not None:
+        return "sensitivity"
+    return _NAMES.get(metric, metric.replace("_", " "))
+
+
+def metric_heading(metric: str, positive: str | None = None) -> str:
+    return metric_name(metric, positive) + ("" if metric in _NOT_PERCENTAGES else "\N{NO-BREAK SPACE}%")
+
+
+def gain_heading(metric: str, positive: str | None = None) -> str:
+    return f"gain in {metric_name(metric, positive)}" + ("" if metric in _NOT_PERCENTAGES else ", points")
+
+
+def split_name(split: str) -> str:
+    return {"test": "the test set", MARKED: "the marked test images"}.get(split, split)
+
+
+def factor(metric: str) -> int:
+    """100 where the custom is a percentage."""
+    return 1 if metric in _NOT_PERCENTAGES else 100
 
 
 def number(value: float, metric: str, sign: str = "") -> str:
-    """A metric's value, as a percentage where that is the custom. `sign` is "+" for a difference."""
+    """A metric's value. `sign` is "+" for a difference."""
     if pd.isna(value):
         return MISSING
-    text = f"{value:{sign}z.3f}" if metric in _NOT_PERCENTAGES else f"{100 * value:{sign}z.1f}"
-    return text.replace("-", "−")
+    return f"{factor(metric) * value:{sign}z.{3 if metric in _NOT_PERCENTAGES else 1}f}".replace("-", "−")
+
+
+def interval(value: float, low: float, high: float, metric: str, sign: str = "") -> str:
+    ends = "" if pd.isna(low) else f" [{number(low, metric, sign)}, {number(high, metric, sign)}]"
+    return number(value, metric, sign) + ends
+
+
+def gain(verdict: Any) -> str:
+    """The difference in a row of `verdicts`, with its interval."""
+    return interval(verdict.difference, verdict.ci_low, verdict.ci_high, verdict.metric, "+")
 
 
 def amount(value: float, metric: str, sign: str = "+") -> str:
@@ -52,32 +81,56 @@ def probability(p: float) -> str:
     return "< 0.001" if p < 0.001 else f"{p:.3f}"
 
 
+def plain(value: Any) -> str:
+    """A setting or a measurement of any type, with numbers to four digits."""
+    if isinstance(value, Mapping):
+        for form, glue in (("grid", " / "), ("range", " to "), ("integers", " to ")):
+            if form in value:
+                return glue.join(map(plain, value[form])) + (" on a log scale" if value.get("log") else "")
+        return ", ".join(f"{name} {plain(each)}" for name, each in value.items() if each is not None)
+    if isinstance(value, list | tuple):
+        return "; ".join(map(plain, value))
+    if pd.isna(value):
+        return MISSING
+    if isinstance(value, int | float) and not isinstance(value, bool):
+        return f"{value:,.0f}" if abs(value) >= 1000 else f"{value:z.4g}"
+    return str(value)
+
+
 def count(n: int, noun: str) -> str:
     return f"{n:,} {noun}{'' if n == 1 else 's'}"
 
 
-def generator_scenarios(results: Results) -> set[str]:
-    """The scenarios that add images from a trained generator."""
-    generators = set(results.snapshots["source"])
-    return {name for name, scenario in results.study["scenarios"].items() if generators & set(scenario["add"])}
+def listing(items: Collection[str], limit: int | None = None) -> str:
+    """As in `a, b and 3 more`."""
+    shown = list(items)[:limit]
+    *first, last = shown if len(shown) == len(items) else [*shown, f"{len(items) - len(shown)} more"]
+    return f"{', '.join(first)} and {last}" if first else last
 
 
-def verdict_sentence(row: Any, generated: Collection[str]) -> str:
-    """A row of `verdicts` in words. A generator is trained once, so the claim is only about that one."""
+def verdict_sentence(row: Any, generated: Collection[str] = (), positive: str | None = None) -> str:
+    """A row of `verdicts`, with a further column `control`, in words.
+
+    A generator is trained once, so the claim about a scenario in `generated` is only about that one.
+    """
     scenario, baseline = (
         f"{name} (with this generator)" if name in generated else name for name in (row.scenario, row.baseline)
     )
+    if row.control:
+        scenario += ", a control that differs from its baseline only in its seeds,"
     claim = f"{scenario} {_RELATIONS[row.verdict]} {baseline}"
     if row.verdict == "equivalent":
         claim += f" within ±{amount(row.margin, row.metric, sign='')}"
     if pd.notna(row.difference):
-        claim += f": {metric_name(row.metric)} {amount(row.difference, row.metric)}"
+        claim += f": {metric_name(row.metric, positive)} {amount(row.difference, row.metric)}"
     if pd.notna(row.note):
         claim += f". No test was possible: {row.note}"
     else:
         low, high = (number(end, row.metric, "+") for end in (row.ci_low, row.ci_high))
         p = probability(row.p_adjusted)
         claim += f" (95 % interval {low} to {high}, adjusted p {p if p.startswith('<') else f'= {p}'})"
+    if row.control:
+        return f"{claim}. That is a false alarm." if row.verdict in ("better", "worse") else f"{claim}."
     return f"{claim}. Settling it would take more {row.needs}." if pd.notna(row.needs) else f"{claim}."
 
 
@@ -98,4 +151,4 @@ def caveat(metrics: pd.DataFrame, verdicts: pd.DataFrame) -> str | None:
 def failure_sentence(row: Any) -> str:
     """A row of `failures` in words."""
     lost = f" ({row.scenario} gets no verdict for {row.model})" if pd.notna(row.scenario) else ""
-    return f"{row.stage} {row.name} failed{lost}: {row.error}"
+    return f"{row.stage} {row.name} failed{lost}" + (f": {row.error}" if pd.notna(row.error) else ".")

@@ -1,0 +1,45 @@
+"""The report's sections, in order. Each is a function from findings to blocks, and one that gives none is left out."""
+
+from raybench.report.blocks import Section
+from raybench.report.findings import Findings
+from raybench.report.sections import (
+    classes,
+    compute,
+    data,
+    generators,
+    methods,
+    pictures,
+    scarcity,
+    scores,
+    search,
+    significance,
+    similarity,
+    training,
+    verdicts,
+)
+
+_SECTIONS = {
+    "answer": ("Answer", verdicts.opening),
+    "failures": ("Failures", verdicts.failures),
+    "scarcity": ("Gain against real data", scarcity.scarcity),
+    "metrics": ("Metrics", scores.scores),
+    "classes": ("Classes", classes.classes),
+    "calibration": ("Calibration", classes.calibration),
+    "significance": ("Every pair", significance.significance),
+    "search": ("Search", search.search),
+    "generators": ("Generators", generators.generators),
+    "samples": ("Samples", pictures.samples),
+    "similarity": ("Similarity", similarity.similarity),
+    "curves": ("Training", training.curves),
+    "confusion": ("Confusion", training.confusion),
+    "saliency": ("Saliency", pictures.saliency),
+    "data": ("Data and audit", data.data),
+    "compute": ("Gain against compute", compute.compute),
+    "provenance": ("Provenance", methods.provenance),
+    "methods": ("Methods", methods.methods),
+}
+
+
+def sections(found: Findings) -> list[Section]:
+    every = (Section(name, title, list(blocks(found))) for name, (title, blocks) in _SECTIONS.items())
+    return [section for section in every if section.blocks]

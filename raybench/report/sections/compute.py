@@ -1,0 +1,61 @@
+"""What each scenario's gain cost."""
+
+from collections.abc import Iterator
+
+import pandas as pd
+
+from raybench.report import wording
+from raybench.report.blocks import LONG, Block, Figure, Table, folded
+from raybench.report.charts import quantity
+from raybench.report.findings import ARM, Findings
+from raybench.report.sections.gains import gains
+
+_PARTS = ["runs", "search", "generator"]
+
+
+def compute(found: Findings) -> Iterator[Block]:
+    if not found.arms:
+        return
+    # Verdicts are in the order of the scenarios, so this keeps each one's plainest baseline.
+    verdicts = found.main_verdicts.drop_duplicates(ARM)
+    costs = seconds(found).merge(verdicts[[*ARM, "metric", "baseline", "difference", "ci_low", "ci_high"]], how="left")
+    longest = costs["total_seconds"].max()
+    unit, length = ("hours", 3600) if longest > 4 * 3600 else ("minutes", 60) if longest > 240 else ("seconds", 1)
+    if len(points := costs.dropna(subset=["difference", "total_seconds"])):
+        x = quantity("time", f"{unit} of training", {"zero": True})
+        series = [f"{row.scenario} against {row.baseline}" for row in points.itertuples()]
+        points = points.assign(time=points["total_seconds"] / length)
+        caption = f"Gain on {wording.split_name(found.splits[0])}, with its 95 % interval, against the time it took."
+        yield Figure("gain by compute", caption, gains(found, points, x, list(points["model"]), series, joined=False))
+    shown = costs[ARM].copy()
+    for part in (*_PARTS, "total"):
+        shown[part] = [
+            wording.MISSING if pd.isna(time) else f"{time / length:,.1f}" for time in costs[f"{part}_seconds"]
+        ]
+    shown["baseline"] = costs["baseline"].fillna("")
+    shown[wording.gain_heading(found.metric, found.positive)] = [
+        "" if pd.isna(row.baseline) else wording.gain(row) for row in costs.itertuples()
+    ]
+    caption = (
+        f"Training time in {unit}, over all seeds and workers. A search or generator that scenarios share counts in "
+        "full for each, and images that were made elsewhere cost nothing here."
+    ) + " A dash is a time that was not recorded." * bool(costs["total_seconds"].isna().any())
+    yield from folded("As a table", [Table("compute", caption, costs, shown, names=2)], when=len(costs) > LONG)
+
+
+def seconds(found: Findings) -> pd.DataFrame:
+    """The time that each model and scenario needed. One that was not recorded makes the total unknown."""
+    results = found.results
+    runs = results.runs.groupby(ARM)["seconds"].sum()
+    joint = results.search[results.search["source"].isna()]
+    rows = []
+    for model, scenario in found.arms:
+        own = joint[(joint["model"] == model) & (joint["scenario"] == scenario)]
+        searches = pd.concat([own["seconds"], found.fitted_for(scenario, results.search)["seconds"]])
+        snapshots = found.fitted_for(scenario, results.snapshots).dropna(subset="kimg")
+        # A trial that failed has no time, but a search without any was not timed.
+        searching = searches.sum(min_count=min(1, len(searches)))
+        generating = snapshots.groupby("source")["seconds"].max().sum(skipna=False)
+        times = [runs[model, scenario], searching, generating]
+        rows.append([model, scenario, *times, sum(times)])
+    return pd.DataFrame(rows, columns=[*ARM, *(f"{part}_seconds" for part in (*_PARTS, "total"))])

@@ -1,0 +1,68 @@
+"""What was read, and what the audit found in it."""
+
+from collections.abc import Iterator
+
+import pandas as pd
+
+from raybench.report import audit, wording
+from raybench.report.blocks import LONG, Alert, Block, Bullets, Table, folded
+from raybench.report.findings import Findings
+from raybench.report.sections.pictures import sheets
+
+LISTED = 50
+
+
+def data(found: Findings) -> Iterator[Block]:
+    results = found.results
+    for probe in results.shortcuts.itertuples():
+        sentence = audit.shortcut_sentence(probe)
+        yield Alert(sentence) if audit.is_shortcut(probe) else sentence
+    if notes := list(_notes(found)):
+        yield Bullets(notes)
+    if len(results.samples):
+        counts = audit.counts(results.samples).reset_index(names="class", allow_duplicates=True)
+        table = Table("counts", "Images by class and split.", counts, counts.map(wording.plain))
+        yield from folded("Images by class and split", [table], when=len(counts) > LONG)
+    if len(results.shortcuts):
+        yield from folded("Shortcut probes as a table", [_shortcuts(results.shortcuts)])
+    if len(results.duplicates):
+        yield from folded("Duplicates", [_duplicates(results.duplicates)])
+    yield from folded("Annotation marks", sheets(found, "marks"))
+    yield from folded("The segmenter's masks", sheets(found, "masks"))
+
+
+def _notes(found: Findings) -> Iterator[str]:
+    results = found.results
+    if len(results.duplicates):
+        yield audit.duplicates_sentence(results.duplicates)
+    yield from results.provenance["notes"]
+    if segmenter := results.provenance.get("segmenter"):
+        yield f"The segmenter's Dice score on held-out images is {segmenter['dice']:.3f}."
+    reasons = results.samples.loc[results.samples["split"] == "excluded", "note"].value_counts()
+    for reason, images in reasons.head(LONG // 2).items():
+        yield f"{wording.count(images, 'image')} excluded: {reason}"
+    if len(reasons) > LONG // 2:
+        yield "The other reasons for exclusion are in samples.parquet."
+
+
+def _shortcuts(probes: pd.DataFrame) -> Table:
+    rows = [
+        [row.probe, f"{row.images:,}", wording.interval(row.score, row.ci_low, row.ci_high, "accuracy")]
+        + [wording.number(row.chance, "accuracy")]
+        for row in probes.itertuples()
+    ]
+    shown = pd.DataFrame(rows, columns=["probe", "images", wording.metric_heading("balanced_accuracy"), "chance"])
+    return Table("shortcuts", "How well the class can be told from what should not show it.", probes, shown)
+
+
+def _duplicates(pairs: pd.DataFrame) -> Table:
+    pairs = pairs.sort_values("exact", ascending=False, kind="stable").dropna(axis=1, how="all")
+    pairs = pd.concat([conflicts := audit.conflicts(pairs), pairs.drop(conflicts.index)])
+    first = pairs.head(LISTED)
+    shown = pd.DataFrame({"match": first["exact"].map({True: "exact", False: "near"})})
+    for heading, end in (("image", "a"), ("its duplicate", "b")):
+        about = first[[name for name in (f"sample_{end}", f"label_{end}", f"split_{end}") if name in first]]
+        shown[heading] = [", ".join(map(wording.plain, row)) for row in about.to_numpy()]
+    rest = f" These are the first {LISTED} of {len(pairs):,}; the CSV file has them all." * (len(pairs) > LISTED)
+    caption = f"Pairs that show one picture, with class and split. Those with conflicting labels come first.{rest}"
+    return Table("duplicates", caption, pairs, shown, names=3)

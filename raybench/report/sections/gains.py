@@ -1,0 +1,31 @@
+"""The plot of verdicts against a quantity, which two sections draw."""
+
+from collections.abc import Sequence
+
+import pandas as pd
+
+from raybench.report import charts, wording
+from raybench.report.charts import layer, quantity
+from raybench.report.findings import Findings
+
+
+def gains(
+    found: Findings, verdicts: pd.DataFrame, x: charts.Chart, panels: Sequence[str], series: Sequence[str], joined: bool
+) -> charts.Chart:
+    """`verdicts` have the field of `x`. `panels` and `series` name the place of each."""
+    (panel, titles), (line, names) = pd.factorize(pd.Series(panels)), pd.factorize(pd.Series(series))
+    rows = verdicts[["difference", "ci_low", "ci_high"]] * wording.factor(found.metric)
+    rows = rows.assign(**{x["field"]: verdicts[x["field"]]}, panel=panel, line=line)
+    y = quantity("difference", wording.gain_heading(found.metric, found.positive), {"zero": True})
+    look = charts.series("line", list(names), shape=charts.SHAPES)
+    place = {"x": x, "y": y, "color": look["color"]}
+    if joined and len(names) > 1:  # or the intervals would hide each other
+        place["xOffset"] = {"field": "line", "scale": {"range": [-2 * len(names), 2 * len(names)]}}
+    layers = [
+        layer("rule", {"y": {"datum": 0}}, "datum.first", color=charts.SOFT),
+        layer("rule", place | {"y": y | {"field": "ci_low"}, "y2": {"field": "ci_high"}}, strokeWidth=1.5),
+        *[layer("line", place, opacity=0.6)] * joined,
+        layer("point", place | look, size=70),
+    ]
+    grid = charts.panels(list(titles), layers, *((420, 200) if len(titles) <= 2 else (270, 160)))
+    return charts.data(rows.assign(first=~rows["panel"].duplicated())) | grid

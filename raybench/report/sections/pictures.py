@@ -1,0 +1,94 @@
+"""Sheets of images, and where classifiers look."""
+
+from base64 import b64encode
+from collections.abc import Iterator
+from io import BytesIO
+
+import pandas as pd
+from PIL import Image
+
+from raybench.report import charts, wording
+from raybench.report.blocks import LONG, Block, Figure, Table, folded
+from raybench.report.charts import layer
+from raybench.report.findings import ARM, Findings
+from raybench.stats.assessment import bounded
+from raybench.stats.intervals import over_seeds
+
+WIDTH = 384
+OPEN = 4
+"""The sheets that are shown before the rest are folded."""
+
+_CAPTIONS = {
+    "real": "Real training images.",
+    "source": "Images that this source adds.",
+    "nearest": "Generated images, each above its nearest training image.",
+    "saliency": "Where the model looks, in right and in wrong predictions.",
+    "marks": "Check the annotation marks that were found.",
+    "masks": "Check the segmenter's masks.",
+}
+
+
+def sheets(found: Findings, *kinds: str) -> Iterator[Block]:
+    pictures = [picture for picture in found.results.pictures if picture.kind in kinds]
+    figures = [
+        Figure(
+            f"{picture.kind} {picture.title.removeprefix(picture.kind)}",
+            _CAPTIONS[picture.kind],
+            _sheet(picture.title, picture.rows, picture.png),
+        )
+        for picture in pictures
+    ]
+    shown = OPEN if all(len(picture.rows) <= LONG for picture in pictures) else OPEN // 2
+    yield from figures[:shown]
+    yield from folded(f"{len(figures) - shown} more", figures[shown:])
+
+
+def samples(found: Findings) -> Iterator[Block]:
+    yield from sheets(found, "real", "source")
+    yield from folded("Generated images and their nearest real neighbours", sheets(found, "nearest"))
+
+
+def saliency(found: Findings) -> Iterator[Block]:
+    yield from sheets(found, "saliency")
+    if len(attention := found.in_order(found.results.attention)):
+        table = _attention(attention)
+        yield from folded("Attention inside the mask", [table], when=len(table.shown) > LONG)
+
+
+def _sheet(title: str, rows: list[str], png: bytes) -> charts.Chart:
+    across, down = Image.open(BytesIO(png)).size
+    size = {"width": WIDTH, "height": round(WIDTH * down / across)}
+    # Small tiles are enlarged as blocks, so that nothing is shown that the pixels do not hold.
+    image = layer("image", {"url": {"field": "url"}}, x=0, y=0, align="left", baseline="top", smooth=across > WIDTH)
+    image["mark"] |= size
+    labels = {"y": {"field": "row", "type": "ordinal", "axis": None}, "x": {"value": -6}, "text": {"field": "label"}}
+    layers = [
+        image | charts.data([{"url": f"data:image/png;base64,{b64encode(png).decode()}"}]),
+        layer("text", labels, align="right", limit=140)
+        | charts.data({"row": row, "label": wording.printable(label)} for row, label in enumerate(rows)),
+    ]
+    # Equal room for the labels lines the sheets up on the page.
+    room = layer("rect", {}, x=-110, x2=0, y=0, y2=1, color="white") | charts.data([{"row": 0}])
+    heading = {"text": wording.printable(title), "limit": WIDTH, "frame": "group"}
+    return size | {"title": heading, "layer": [room, *layers]}
+
+
+def _attention(attention: pd.DataFrame) -> Table:
+    estimates = pd.DataFrame(
+        dict(zip([*ARM, "split", "method"], key, strict=True))
+        | bounded(over_seeds(runs["inside"].to_numpy()), "share")
+        | {"area": runs["area"].mean()}
+        for key, runs in attention.groupby([*ARM, "split", "method"], sort=False)
+    )
+    rows = list(estimates.itertuples())
+    shown = estimates[[*ARM, "split"]].assign(
+        **{
+            "attention inside %": [wording.interval(row.mean, row.ci_low, row.ci_high, "share") for row in rows],
+            "mask's area %": [wording.number(row.area, "share") for row in rows],
+        }
+    )
+    caption = (
+        f"The share of attention ({wording.listing(sorted(set(attention['method'])))}) inside the mask, with a 95 % t "
+        "interval where several seeds were measured. Evenly spread attention would equal the mask's area."
+    )
+    return Table("attention", caption, estimates, shown, names=3)
