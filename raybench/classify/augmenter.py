@@ -80,6 +80,9 @@ def _build(name: str, arguments: dict[str, Any], size: int) -> Any:
     for argument in arguments:
         if argument not in known:  # albumentations would warn, and go on without it
             raise InputError(f"{name} has no argument '{argument}'; {suggest(argument, known)}")
+    chance = arguments.get("p", 1)
+    if not (isinstance(chance, int | float) and 0 <= chance <= 1):  # OneOf and its like do not check theirs
+        raise InputError(f"the `p` of {name} must be a number from 0 to 1, not {chance!r}")
     try:
         if "transforms" in arguments:
             arguments = arguments | {"transforms": [_build(*step, size) for step in parse(arguments["transforms"])]}

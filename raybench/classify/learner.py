@@ -99,7 +99,7 @@ class Learner:
 
 def _balancing(labels: np.ndarray) -> np.ndarray:
     """The inverse of the share that each image's class has."""
-    return (len(labels) / np.bincount(labels)[labels]).astype(np.float32)
+    return np.asarray(len(labels) / np.bincount(labels)[labels], np.float32)
 
 
 def _optimizer(network: nn.Module, train: Train, device: Device) -> torch.optim.Adam:

@@ -69,6 +69,7 @@ def _grad_cam(network: Classifier, pixels: Tensor) -> tuple[Tensor, Tensor]:
     """Selvaraju et al. (2017), at the last layer whose places the top logit depends on.
 
     That is the backbone's output, unless the head reads only a class token. Then it is the last attention's input.
+    A head that flattens has other weights for every place, so its gradients are not averaged over places (HiResCAM).
     """
     with _outputs(network.body) as earlier:
         features = network.features(pixels)
@@ -76,7 +77,9 @@ def _grad_cam(network: Classifier, pixels: Tensor) -> tuple[Tensor, Tensor]:
     top = logits.max(1).values.sum()
     for layer in _layers(features, earlier, prefix):
         (gradient,) = torch.autograd.grad(top, layer, retain_graph=True, materialize_grads=True)
-        weights = _as_maps(gradient, prefix).mean((2, 3), keepdim=True)
+        weights = _as_maps(gradient, prefix)
+        if network.head is None:
+            weights = weights.mean((2, 3), keepdim=True)
         if weights.any():
             heat = (weights * _as_maps(layer, prefix)).sum(1, keepdim=True).relu()
             return interpolate(heat, pixels.shape[1:3], mode="bilinear")[:, 0], logits
@@ -108,5 +111,5 @@ def _as_maps(layer: Tensor, prefix: int) -> Tensor:
     """[n, channel, side, side] from that, from [n, side, side, channel], or from tokens that end with the patches."""
     if layer.ndim == 3:
         side = math.isqrt(layer.shape[1] - prefix)
-        return layer[:, -(side**2) :].unflatten(1, (side, side)).permute(0, 3, 1, 2)
+        return layer[:, -(side**2) :].mT.reshape(len(layer), -1, side, side)
     return layer if layer.shape[2] == layer.shape[3] else layer.permute(0, 3, 1, 2)

@@ -27,7 +27,7 @@ class Warp(albumentations.ImageOnlyTransform):  # type: ignore[misc]
         raise NotImplementedError
 
     def apply(self, img: np.ndarray, **params: Any) -> np.ndarray:
-        warped = cv2.remap(img, self.origins(), None, cv2.INTER_LINEAR, borderMode=BORDER)  # type: ignore[call-overload]
+        warped = cv2.remap(img, self.origins(), None, cv2.INTER_LINEAR, borderMode=BORDER)
         return np.reshape(warped, img.shape)
 
 
@@ -38,7 +38,8 @@ class Elastic(Warp):
 
     def origins(self) -> np.ndarray:
         moves = self.random_generator.normal(0, self.DEVIATION * self.size, (self.POINTS, self.POINTS, 2))
-        return self.places + cv2.resize(moves.astype(np.float32), (self.size,) * 2, interpolation=cv2.INTER_CUBIC)
+        smooth = cv2.resize(moves.astype(np.float32), (self.size,) * 2, interpolation=cv2.INTER_CUBIC)
+        return cv2.add(self.places, smooth)
 
 
 class Optical(Warp):
@@ -48,7 +49,7 @@ class Optical(Warp):
 
     def __init__(self, size: int) -> None:
         super().__init__(size)
-        outward = self.places - size / 2
+        outward = self.places - (size - 1) / 2
         squared = np.square(outward / size).sum(2, keepdims=True)
         self.bulge = outward * (squared + squared**2)
 

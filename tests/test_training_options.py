@@ -1,0 +1,137 @@
+"""Class weights, mixup, early stopping and transforms in training."""
+
+import copy
+from dataclasses import replace
+
+import numpy as np
+import pytest
+import torch
+from scipy import stats
+from sklearn.utils.class_weight import compute_class_weight
+from studies import noise_pack
+from torch.nn.functional import cross_entropy
+
+from raybench.classify.learner import Learner
+from raybench.classify.network import Classifier
+from raybench.classify.settings import Backbone, Train
+from raybench.classify.training import Training, batches, mixup_shares
+from raybench.classify.transforms import Transform
+from raybench.classify.units import Course
+from raybench.data.pack import Images
+from raybench.device import Device
+from raybench.sources.duplicate import Duplicate
+from raybench.sources.supply import Supply
+
+TINY = Backbone(name="tiny_cnn", weights="none")
+ALL = {"class_weights": "balanced", "mixup": 0.4}
+
+
+@pytest.fixture
+def course(worker):
+    real, val = noise_pack(worker.store), noise_pack(worker.store, seed=1)
+    return Course(TINY, Train(batch_size=8), real, (Supply(Duplicate(), (0, 4)),), val, "accuracy", None, 7, steps=3)
+
+
+@pytest.fixture
+def parts():
+    rng = np.random.default_rng(0)
+    labels = [0] * 7 + [1, 2], [2, 2, 2, 1]
+    return [Images(rng.integers(0, 256, (len(each), 16, 16, 1), np.uint8), np.array(each)) for each in labels]
+
+
+def train(course, epochs, worker):
+    training = Training(course, epochs, worker, keep_best=True)
+    return training, training.finish(lambda done: None)
+
+
+@pytest.mark.parametrize(
+    ("options", "fed"), [({"class_weights": "balanced"}, False), ({"mixup": 1}, False), ({}, True), (ALL, True)]
+)
+def test_a_step_with_options_equals_a_plain_one(worker, parts, options, fed):
+    torch.manual_seed(0)
+    network, settings = Classifier(TINY, "linear", 16, 3), Train(batch_size=8, **options)
+    reference, learner = copy.deepcopy(network.body), Learner(network, settings, parts, worker.device, fed)
+    pixels, labels = np.concatenate([p.pixels for p in parts]), np.concatenate([p.labels for p in parts])
+    weight = torch.tensor(compute_class_weight(settings.class_weights, classes=np.arange(3), y=labels)).float()
+    pixels, labels = torch.tensor(255 - pixels if fed else pixels), torch.tensor(labels)
+    inputs, stepper = (
+        (pixels.permute(0, 3, 1, 2).repeat(1, 3, 1, 1) / 255 - 0.5) / 0.25,
+        torch.optim.Adam(reference.parameters()),
+    )
+    totals = torch.zeros(2)
+    shares = (0.3, 0.9, 0.6) if settings.mixup else (1, 1, 1)
+    for batch, share in zip(torch.tensor(batches(0, 13, 8, steps=3, epoch=0)), shares, strict=True):
+        learner.step(batch, pixels[batch] if fed else None, share)
+        mix = (share, batch), (1 - share, batch[[7, 0, 1, 2, 3, 4, 5, 6]])
+        logits = reference(sum(part * inputs[which] for part, which in mix))
+        loss = sum(part * cross_entropy(logits, labels[which], weight) for part, which in mix)
+        stepper.zero_grad()
+        loss.backward()
+        stepper.step()
+        accuracy = sum(part * (logits.argmax(1) == labels[which]).float().mean() for part, which in mix)
+        totals += torch.stack([loss.detach(), accuracy])
+    torch.testing.assert_close(learner.totals, totals)
+    torch.testing.assert_close(network.body.state_dict(), reference.state_dict(), atol=1e-4, rtol=0)
+
+
+def test_options_neither_wait_for_the_device_nor_replace_the_tensors_that_a_graph_reads(parts):
+    network = Classifier(TINY, "linear", 16, 3)
+    learner = Learner(network, Train(batch_size=4, **ALL), parts, Device(torch.device("meta")), fed=True)
+    tensors = {name: value for name, value in vars(learner).items() if isinstance(value, torch.Tensor)}
+    learner.step(torch.zeros(4, dtype=torch.long, device="meta"), torch.tensor(parts[1].pixels), 0.3)
+    assert all(parameter.grad.is_meta for parameter in network.parameters())
+    assert all(tensor.is_meta and getattr(learner, name) is tensor for name, tensor in tensors.items())
+
+
+def test_mixup_shares_follow_their_beta_distribution():
+    shares = np.concatenate([mixup_shares(0, 0.4, 100, epoch) for epoch in range(10)])
+    assert len(set(shares)) == 1000
+    assert stats.kstest(shares, stats.beta(0.4, 0.4).cdf).pvalue > 0.01
+
+
+@pytest.mark.parametrize("patience", [1, 3])
+def test_patience_stops_a_run_where_a_plain_counter_would_even_across_rounds(course, worker, patience):
+    course = replace(course, train=Train(batch_size=8, lr=0.02))
+    best, waited, expected = (-1, 0), 0, []
+    for epoch in train(course, 14, worker)[1]["epochs"]:
+        expected.append(epoch)
+        merit = epoch["val_score"], -epoch["val_loss"]
+        best, waited = (merit, 0) if merit > best else (best, waited + 1)
+        if waited == patience:
+            break
+    course = replace(course, train=Train(batch_size=8, lr=0.02, patience=patience))
+    _, whole = train(course, 14, worker)
+    assert whole["epochs"] == expected
+    assert whole["kept"] + patience == len(expected) < 13
+    for epochs in (1, len(expected) - 1, 13, 14):
+        training, facts = train(course, epochs, worker)
+        training.save()
+        assert facts["epochs"] == expected[:epochs]
+    assert facts == whole
+
+
+@pytest.mark.parametrize("processes", [0, 1])
+def test_a_course_with_every_option_resumes_to_the_same_weights(course, worker, monkeypatch, processes):
+    transform = Transform.model_validate(["mixed", "trivial"])
+    course = replace(course, train=Train(batch_size=8, **ALL), transform=transform)
+    whole, expected = train(course, 4, worker)
+    monkeypatch.setattr("raybench.classify.feed.processes_for", lambda device: processes)
+    train(course, 2, worker)[0].save()
+    resumed, facts = train(course, 4, worker)
+    assert facts == expected
+    torch.testing.assert_close(resumed.learner.state(), whole.learner.state(), atol=0, rtol=0)
+
+
+def test_a_transform_that_does_nothing_leaves_training_as_it_is(course, worker, monkeypatch):
+    monkeypatch.setattr("raybench.classify.tiny.nn.ReLU", lambda inplace: torch.nn.Dropout())  # so that draws count
+    idle = replace(course, transform=Transform.model_validate("NoOp"))
+    assert train(idle, 2, worker)[1] == train(course, 2, worker)[1]
+
+
+def test_real_and_added_images_are_drawn_anew_every_epoch(course, worker, monkeypatch):
+    shown = []
+    monkeypatch.setattr(Learner, "step", lambda self, batch, pixels, share: shown.extend(pixels.numpy()))
+    training, _ = train(replace(course, transform=Transform.model_validate({"GaussNoise": {"p": 1}})), 2, worker)
+    stored = np.concatenate([part.pixels for part in training.parts])
+    assert len(shown) == 2 * len(stored) == 48
+    assert len(np.unique([*shown, *stored], axis=0)) == 48 + 20
