@@ -124,8 +124,11 @@ def test_empty_and_unlike_sets(phantoms):
         nearest(real[:, :32, :32], real)
 
 
-def test_near_duplicates_of_x_rays_are_found_and_other_patients_are_not(chests):
-    images, _ = chests
+@pytest.mark.parametrize("framed", [False, True])
+def test_near_duplicates_of_x_rays_are_found_and_other_patients_are_not(chests, framed):
+    images, masks = chests
+    if framed:
+        images = [Image.composite(image, Image.new("L", image.size), masks[0]) for image in images]
     altered = [ALTERATIONS[1 + n % 3](image) for n, image in enumerate(images)]
     pairs = duplicate_pairs(np.stack([thumbnail(image) for image in images + altered]))
     assert len(pairs) >= 0.95 * len(images)
@@ -143,3 +146,10 @@ def test_hashing_finds_the_duplicates_that_comparing_all_pairs_does(bits, monkey
     expected = np.argwhere(np.triu(details @ details.T >= SAME, 1))
     assert len(expected) > 500
     assert np.array_equal(duplicate_pairs(thumbnails), expected)
+
+
+def test_countless_near_duplicates_are_refused(monkeypatch):
+    monkeypatch.setattr(duplicates, "MOST_PAIRS", 100)
+    rng = np.random.default_rng(0)
+    with pytest.raises(InputError, match="copies of one picture"):
+        duplicate_pairs(rng.normal(rng.uniform(60, 200, (32, 32)), 1, (20, 32, 32)).astype(np.uint8))

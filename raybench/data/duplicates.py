@@ -1,6 +1,7 @@
 """Finding images that show the same picture, perhaps resized, recompressed or brightened.
 
-All chests share their coarse shapes, so images are compared on finer detail, such as ribs.
+All chests share their coarse shapes, so images are compared on finer detail, such as ribs. A shared frame or mask
+can outweigh that detail, so a pair must also share the texture inside it.
 """
 
 from __future__ import annotations
@@ -14,6 +15,7 @@ from scipy.fft import dctn
 from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 
+from raybench.data.texture import shared_texture
 from raybench.errors import InputError
 
 SIDE = 32
@@ -21,11 +23,14 @@ DETAIL = (6, 24)
 """The band of spatial frequencies that is compared, in half cycles per image."""
 SAME = 0.96
 """The correlation from which two images count as one picture."""
+SAME_TEXTURE = 0.94
+PATIENCE = 5
+"""A pair is skipped once so many better matches of each image had another texture: a frame can match thousands."""
 MISSED = 1 / 2000
 """Only images with the same random hash in some table are compared. That misses this share of pairs at `SAME`."""
 FEWEST_BITS = 12
 BLOCK = 2048
-MOST_PAIRS = 20_000_000
+MOST_PAIRS = 3_000_000
 
 
 def thumbnail(image: Image.Image) -> np.ndarray:
@@ -38,13 +43,8 @@ def duplicate_pairs(thumbnails: np.ndarray) -> np.ndarray:
     originals = np.array([seen.setdefault(image.tobytes(), n) for n, image in enumerate(thumbnails)])
     places = np.arange(len(thumbnails))
     distinct = places[originals == places]
-    pairs, found = [np.stack([originals, places], axis=1)[originals != places]], 0
-    details = np.concatenate([detail(thumbnails[distinct[n : n + BLOCK]]) for n in range(0, len(distinct), BLOCK)])
-    for near in _near_pairs(details):
-        pairs.append(distinct[near])
-        if (found := found + len(near)) > MOST_PAIRS:
-            raise InputError("thousands of the images are copies of one picture; remove the copies")
-    return np.unique(np.concatenate(pairs), axis=0)
+    exact = np.stack([originals, places], axis=1)[originals != places]
+    return np.unique(np.concatenate([exact, distinct[_near_pairs(thumbnails[distinct])]]), axis=0)
 
 
 def join(names: list[str], pairs: np.ndarray) -> np.ndarray:
@@ -64,7 +64,27 @@ def detail(thumbnails: np.ndarray) -> np.ndarray:
     return np.ascontiguousarray(weighted / np.linalg.norm(weighted, axis=1, keepdims=True).clip(min=1))
 
 
-def _near_pairs(details: np.ndarray) -> Iterator[np.ndarray]:
+def _near_pairs(thumbnails: np.ndarray) -> np.ndarray:
+    details = np.concatenate([detail(thumbnails[n : n + BLOCK]) for n in range(0, len(thumbnails), BLOCK)])
+    matches: set[tuple[int, int]] = set()
+    for batch in _matches(details):
+        matches.update(zip(*batch.tolist(), strict=True))
+        if len(matches) > MOST_PAIRS:
+            raise InputError("thousands of the images are copies of one picture, or look like it; remove the copies")
+    pairs, failures = [], [0] * len(thumbnails)
+    for a, b in sorted(matches, key=lambda pair: (-float(details[pair[0]] @ details[pair[1]]), pair)):
+        if min(failures[a], failures[b]) >= PATIENCE:
+            continue
+        if shared_texture(thumbnails[a], thumbnails[b]) < SAME_TEXTURE:
+            failures[a] += 1
+            failures[b] += 1
+        else:
+            pairs.append((a, b))
+    return np.array(pairs, int).reshape(-1, 2)
+
+
+def _matches(details: np.ndarray) -> Iterator[np.ndarray]:
+    """int [2, pair]: the places of details that correlate by `SAME`, in batches that may repeat a pair."""
     # Hashes lengthen with the set, so that buckets stay small. More tables make up for the pairs that this parts.
     bits = max(FEWEST_BITS, len(details).bit_length() - 4)
     collides = (1 - math.acos(SAME) / math.pi) ** bits
@@ -75,7 +95,7 @@ def _near_pairs(details: np.ndarray) -> Iterator[np.ndarray]:
             for start in range(0, buckets.shape[1] - 1, BLOCK):
                 later = details[buckets[:, start:]]
                 bucket, *places = np.nonzero(np.triu(later[:, :BLOCK] @ later.mT >= SAME, 1))
-                yield buckets[bucket, start + np.stack(places)].T
+                yield buckets[bucket, start + np.stack(places)]
 
 
 def _buckets(hashes: np.ndarray) -> Iterator[np.ndarray]:

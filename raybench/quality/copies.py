@@ -12,6 +12,7 @@ import cv2
 import numpy as np
 
 from raybench.data.duplicates import SAME, SIDE, detail
+from raybench.data.texture import shared_texture
 from raybench.errors import InputError
 
 BLOCK = 2048
@@ -23,7 +24,6 @@ CLOSER = 0.3
 """A copy's texture differs from its original's by at most this share of what the original's look-alike does."""
 CERTAIN = 0.999
 """From this correlation of texture on, look-alikes are not asked."""
-BLACK, WHITE = 8, 250
 OUTLINE_ALONE = 0.99
 """The least correlation of detail in a copy of an image that has no texture, such as a line drawing."""
 
@@ -89,7 +89,7 @@ def _details(images: np.ndarray) -> np.ndarray:
 
 
 def _coarse(images: np.ndarray) -> np.ndarray:
-    return np.stack([_shrunk(image, COARSE).ravel() for image in images]) - np.float32(128)
+    return np.array([_shrunk(image, COARSE).ravel() for image in images], np.float32) - 128
 
 
 def _shrunk(image: np.ndarray, side: int) -> np.ndarray:
@@ -101,24 +101,5 @@ def _grey(image: np.ndarray, side: int) -> np.ndarray:
     return shrunk if shrunk.ndim == 2 else cv2.cvtColor(shrunk, cv2.COLOR_RGB2GRAY)
 
 
-def _shared_texture(made: np.ndarray, real: np.ndarray) -> float:
-    """The correlation of fine texture, away from black and saturated parts. NaN if `real` has none there."""
-    made, real = _grey(made, FINE), _grey(real, FINE)
-    reach = 3 if len(real) <= SIDE else 5
-    shown = (real > BLACK) & (np.maximum(made, real) < WHITE)
-    inside = cv2.erode(shown.astype(np.float32), np.ones((reach, reach), np.uint8))
-
-    def blurred(image: np.ndarray, sigma: float) -> np.ndarray:
-        """As if nothing lay outside, so that outlines leave no trace."""
-        total, weight = (cv2.GaussianBlur(layer, (0, 0), sigma) for layer in (image * inside, inside))
-        return np.asarray(total / (weight + 1e-6))
-
-    def texture(image: np.ndarray) -> np.ndarray:
-        band = blurred(image, 0.8) - blurred(image, 1.6)
-        # Levelled, so that lettering and edges count no more than faint tissue.
-        return np.asarray(band / np.sqrt(blurred(band**2, 3.2) + 1))[inside > 0]
-
-    ours, theirs = texture(made), texture(real)
-    if theirs @ theirs < 1:
-        return np.nan
-    return float(ours @ theirs / np.sqrt((ours @ ours + 1e-6) * (theirs @ theirs)))
+def _shared_texture(copy: np.ndarray, original: np.ndarray) -> float:
+    return shared_texture(_grey(copy, FINE), _grey(original, FINE))
