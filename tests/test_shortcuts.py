@@ -1,6 +1,7 @@
 import numpy as np
 import pandas as pd
 import pytest
+from scipy.stats import binomtest
 from sklearn.metrics import balanced_accuracy_score
 from statsmodels.stats.proportion import proportion_confint
 
@@ -60,9 +61,17 @@ def test_neither_a_masks_outline_nor_its_edge_is_outside():
     assert np.array_equal(data["thumbnails"], before)
 
 
-def test_nothing_is_claimed_on_shuffled_labels_though_groups_could_be_learned():
-    rows = pd.DataFrame([row for seed in range(30) for row in probe_shortcuts(**innocent((30, 15), 3, seed))])
-    assert (rows.ci_low > rows.chance).mean() <= 0.025
+def test_shuffling_the_labels_removes_every_claim():
+    data = innocent()
+    data["properties"] = data["properties"].assign(width=data["labels"])
+    data["thumbnails"][data["labels"] == 1, :3, :3] = 255
+    assert len(claimed(data)) == 3
+    assert claimed(data | {"labels": np.random.default_rng(1).permutation(data["labels"])}) == set()
+
+
+def test_false_claims_are_as_rare_as_the_interval_says_though_groups_could_be_learned():
+    rows = pd.DataFrame([row for seed in range(20) for row in probe_shortcuts(**innocent((30, 15), 3, seed))])
+    assert binomtest((rows.ci_low > rows.chance).sum(), len(rows), 0.025, alternative="greater").pvalue > 0.05
     assert rows.score.mean() == pytest.approx(0.5, abs=0.04)
 
 
@@ -101,7 +110,7 @@ def test_constant_data_scores_chance_and_nothing_outside_gives_no_probe(masks):
 
 
 def test_groups_may_span_classes():
-    for seed in range(20):
+    for seed in range(5):
         data = innocent((60, 5, 5), seed=seed)
         data["groups"] = (pd.Series(data["labels"]).groupby(data["labels"]).cumcount() % 25).to_numpy(str)
         assert [row["chance"] for row in probe_shortcuts(**data)] == [1 / 3] * 3

@@ -17,9 +17,9 @@ AREA = WINDOW**2
 C1, C2 = (0.01 * 255) ** 2, (0.03 * 255) ** 2
 MIDDLE = 128
 """Pixels are centred on it, which keeps their products small enough for float32 to sum exactly."""
-BLOCK = 50
+BLOCK = 100
 """So many images of the first set are compared with the second at a time."""
-TILE = {"cpu": 2**16, "cuda": 2**20}
+TILE = {"cpu": 2**17, "cuda": 2**21}
 """Numbers per operation: what stays in a core's cache, or keeps a GPU busy."""
 BINS = {"rmse": (400, 1), "sre": (5, np.inf), "ssim": (200, 1)}
 """Each metric's bins per unit, and its greatest value, which belongs to the bin below."""
@@ -79,7 +79,7 @@ def _ssim(a: np.ndarray, b: np.ndarray | None, device: Device) -> np.ndarray:
                 rows, columns = slice(start, start + BLOCK), slice(start if b is None else 0, None)
                 total[rows, columns] += _slide([f[..., rows].mT for f in left], [f[..., columns] for f in right])
     windows = (a.shape[1] - WINDOW + 1) * (a.shape[2] - WINDOW + 1) * a.shape[3]
-    return (total / windows).cpu().numpy()
+    return np.asarray((total / windows).cpu())
 
 
 def _strips(images: np.ndarray, device: Device) -> Tensor:
@@ -103,7 +103,7 @@ def _slide(left: list[Tensor], right: list[Tensor]) -> Tensor:
         torch.baddbmm(sums.baddbmm_(*move), *centring, beta=2 / (AREA - 1), out=numerator)
         numerator *= torch.bmm(*luminance, out=part)
         total.addcdiv_(numerator, torch.bmm(*denominator, out=part))
-    return total.sum(0)
+    return torch.sum(total, 0)
 
 
 def _left_factors(strips: Tensor) -> list[Tensor]:
