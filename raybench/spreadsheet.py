@@ -13,7 +13,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pyarrow as pa
-from charset_normalizer import from_bytes
+from bs4.dammit import UnicodeDammit
 from python_calamine import CalamineError, CalamineSheet, CalamineWorkbook, SheetVisibleEnum
 
 from raybench.errors import InputError, first_line, some
@@ -71,9 +71,9 @@ def _parquet(path: Path) -> pd.DataFrame:
 
 
 def _delimited(path: Path, headers: Collection[str]) -> Rows:
-    # The encodings in which Excel saves. A wider choice would be a guess.
-    decoded = from_bytes(path.read_bytes(), cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=np.inf).best()
-    if decoded is None or "\0" in (text := str(decoded)):
+    # By its byte-order mark, or else in this order. Detectors that go by statistics misread short UTF-8 files.
+    text = UnicodeDammit(path.read_bytes() or b"\n", user_encodings=["utf-8", "cp1252"]).unicode_markup
+    if text is None or "\0" in text:
         raise ValueError("it is not text in a known encoding; save it as UTF-8")
 
     def rows(delimiter: str, text: str) -> Iterator[list[str]]:
@@ -90,9 +90,10 @@ def _delimited(path: Path, headers: Collection[str]) -> Rows:
 
 
 def _workbook(path: Path, headers: Collection[str]) -> Rows:
+    merges = path.suffix.lower() != ".ods"  # the library cannot tell them there
     with CalamineWorkbook.from_path(path) as book:
         names = [sheet.name for sheet in book.sheets_metadata if sheet.visible == SheetVisibleEnum.Visible]
-        sheets = {name: _cells(book.get_sheet_by_name(name)) for name in names}
+        sheets = {name: _cells(book.get_sheet_by_name(name, load_merged_cells=merges)) for name in names}
     fits = {name: _header(rows, headers)[0] for name, rows in sheets.items()}
     best = max(fits, key=fits.__getitem__)
     if len(rivals := [name for name in names if fits[name][0] == fits[best][0] > 0]) > 1:

@@ -194,15 +194,28 @@ def test_files_keep_class_names_as_text(tmp_path):
         assert_same(compare(read_predictions(tmp_path / name), positive="01"), compare(table, positive="01"))
 
 
+@pytest.mark.parametrize("form", ["cp1252", "utf-16", "xlsx"])
+def test_a_table_saved_by_a_spreadsheet_gives_the_same_answer(tmp_path, form):
+    table = simulated.predictions(SKILLS, classes=["Lésion", "NA"], images=12, splits=["test"]).round(4)
+    typed = table.rename(columns={"sample_id": "Sample ID", "group": "Group ", "p_Lésion": "P(lésion)"})
+    if form == "xlsx":
+        typed.to_excel(path := tmp_path / "p.xlsx", startrow=2, startcol=1, index=False)
+    else:
+        text = "Results, by scenario;;\r\n\r\n" + typed.to_csv(sep=";", decimal=",", index=False) + ";;;\r\n"
+        (path := tmp_path / "p.csv").write_bytes(text.encode(form))
+    assert_same(compare(read_predictions(path), metric="auc"), compare(table, metric="auc"))
+
+
 @pytest.mark.parametrize(
     ("name", "content", "message"),
     [
         ("p.parquet", b"scenario,seed\n", "cannot read .* as Parquet"),
-        ("p.csv", b"", "cannot read"),
-        ("p.csv", b"scenario;seed\nnone;0\n", "separate its values with commas"),
+        ("p.xlsx", b"scenario,seed\n", "cannot read .* as a workbook"),
+        ("p.csv", b"", "cannot read .* it is empty"),
         ("p.csv", b"scenario,seed\n", "holds no predictions"),
         ("p.csv", b"scenario,seed\nnone,0,extra\n", "line 2"),
-        ("p.csv", "scenario,seed\ncafé,0\n".encode("cp1252"), "UTF-8"),
+        ("p.csv", b'scenario,seed\nnone,"0\ngan,0\n', "a quote in row 2 is never closed"),
+        ("p.csv", "scenario,seed\nnone,0\n".encode("utf-16-le"), "UTF-8"),
     ],
 )
 def test_an_unreadable_file_is_refused(tmp_path, name, content, message):

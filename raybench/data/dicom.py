@@ -2,13 +2,16 @@
 
 from __future__ import annotations
 
+import re
+import struct
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
 import numpy as np
 from pydicom import Dataset, dcmread, uid
-from pydicom.pixels import apply_color_lut, apply_modality_lut, apply_voi, pixel_array
+from pydicom.pixels.processing import apply_color_lut, apply_modality_lut, apply_voi
+from pydicom.pixels.utils import pixel_array
 
 from raybench.data.images import NOBODY, VOLUMES, Scan, check_size, from_pixels
 
@@ -34,8 +37,8 @@ def read_dicom(path: Path) -> Scan:
         syntax = header.file_meta.get("TransferSyntaxUID") or WITHOUT_META[header.original_encoding]  # type: ignore[index]
         header.file_meta.TransferSyntaxUID = syntax
         width, height, frames = (int(header.get(name) or 0) for name in ("Columns", "Rows", "NumberOfFrames"))
-        bits, mode = int(header.get("BitsStored") or header.get("BitsAllocated") or 0), _mode(header)
-        patient = str(header.get("PatientID") or "").strip()
+        bits = int(header.get("BitsStored") or 0)
+        mode, patient = (str(header.get(name) or "").strip() for name in ("PhotometricInterpretation", "PatientID"))
     if not (width and height):
         raise ValueError("it is not a DICOM image")
     if frames > 1:
@@ -44,6 +47,8 @@ def read_dicom(path: Path) -> Scan:
     if syntax not in DECODERS or (syntax == uid.JPEGExtended12Bit and bits > 8):
         raise ValueError("its compression is not supported; decompress it, as with `gdcmconv --raw`")
     with _or_else("its DICOM pixels are missing or damaged"):
+        if DECODERS[syntax] == "gdcm":
+            _check_frame(header)
         stored = pixel_array(header, index=0, decoding_plugin=DECODERS[syntax])
     with _or_else("its DICOM rescale, window or palette is damaged"):
         shown = _shown(stored, header, mode)
@@ -63,8 +68,12 @@ def _or_else(message: str) -> Iterator[None]:
         raise ValueError(message) from None
 
 
-def _mode(header: Dataset) -> str:
-    return str(header.get("PhotometricInterpretation") or "")
+def _check_frame(header: Dataset) -> None:
+    """GDCM aborts the whole process if a lossless JPEG's own frame header disagrees with the DICOM header."""
+    frame = next(re.finditer(rb"\xff[\xc3\xf7]\x00[\x0b\x11](.{6})", header.PixelData, re.DOTALL))
+    bits, *shape = struct.unpack(">BHHB", frame[1])
+    if shape != [header.Rows, header.Columns, header.SamplesPerPixel] or not bits <= header.BitsAllocated <= 16:
+        raise ValueError
 
 
 def _shown(stored: np.ndarray, header: Dataset, mode: str) -> np.ndarray:

@@ -9,7 +9,7 @@ from pathlib import Path
 from raybench import spreadsheet
 from raybench.data.images import VOLUME_SUFFIXES, VOLUMES
 from raybench.data.layouts.covid import covidx_lists, is_covid_ct, list_covid_ct, list_covidx
-from raybench.data.layouts.folders import list_classes, list_folder, unwrapped
+from raybench.data.layouts.folders import list_classes, list_folder, unwrapped, wrappers
 from raybench.data.layouts.listing import File, Listing, check_counts
 from raybench.data.layouts.masks import IMAGES, masks_of, stem
 from raybench.data.layouts.medmnist import list_arrays
@@ -91,12 +91,13 @@ def _check_exists(path: Path) -> None:
 
 
 def _list_folders(path: Path, ignore: Path | None, least_classes: int) -> Listing:
-    inner = unwrapped(path, ignore, least_classes)
-    for root in dict.fromkeys([path, inner]):
+    chain = wrappers(path, ignore)
+    for root in chain:
         if lists := covidx_lists(root):
             return list_covidx(lists)
         if is_covid_ct(root):
             return list_covid_ct(root)
+    inner = unwrapped(chain, least_classes)
     listing = list_classes(inner, ignore, least_classes)
     wrapped = f"The classes were found inside the folder '{inner.relative_to(path).as_posix()}'."
     return replace(listing, notes=[wrapped] * (inner != path))

@@ -8,8 +8,8 @@ from pathlib import Path
 from raybench import spreadsheet
 from raybench.data.images import SUFFIXES
 from raybench.data.layouts.listing import File, Listing, check_counts, split_named
-from raybench.data.layouts.masks import MASKS, masks_of, separate
-from raybench.data.layouts.tree import Parts, look, refuse_volumes, walk
+from raybench.data.layouts.masks import IMAGES, MASKS, masks_of, separate
+from raybench.data.layouts.tree import Folder, Parts, look, refuse_volumes, walk
 from raybench.errors import InputError, some
 
 
@@ -44,20 +44,26 @@ def list_folder(root: Path) -> Listing:
     return Listing(root, [File(path, "", None, masks.get(path, ())) for path in images], sorted(others + strays))
 
 
-def unwrapped(root: Path, ignore: Path | None, least_classes: int) -> Path:
-    """The folder that holds the classes, below any that only wrap it, as unzipping leaves them."""
-    inner, found = root, look(root, ignore)
-    while len(found.folders) == 1 and not split_named(found.folders[0]):
-        inner /= found.folders[0]
-        if (found := look(inner, ignore)).images and not any(map(split_named, found.folders)):
-            return root
-    names = {name.lower() for name in found.folders}
-    # Where one class is enough, `COVID/PA0` and `COVID/PA1` are its patients, and `COVID/train` is its split.
-    stems = {name.rstrip("0123456789") for name in names}
-    one_class = least_classes == 1 and len(names) > 1 and len(stems) == 1 and stems != {""}
+def wrappers(root: Path, ignore: Path | None) -> dict[Path, Folder]:
+    """`root`, and below it each folder that has no other beside it, as unzipping leaves them."""
+    chain = {root: look(root, ignore)}
+    while len(names := chain[root].folders) == 1 and not split_named(names[0]):
+        root /= names[0]
+        chain[root] = look(root, ignore)
+    return chain
+
+
+def unwrapped(chain: dict[Path, Folder], least_classes: int) -> Path:
+    """The folder that holds the classes: the innermost of `chain`, unless the wrapper is itself the only class."""
+    root, inner = min(chain), max(chain)
+    names = {name.lower() for name in chain[inner].folders}
     if names and all(map(split_named, names)):
-        one_class = not any(set(map(str.lower, look(inner / name).folders)) - MASKS for name in found.folders)
-    return root if not names or names & MASKS or one_class else inner
+        below = {name.lower() for split in chain[inner].folders for name in look(inner / split).folders}
+        return inner if below - IMAGES - MASKS else root
+    # Where one class is enough, `COVID/PA0` and `COVID/PA1` are its patients.
+    stems = {name.rstrip("0123456789") for name in names}
+    patients = least_classes == 1 and len(stems) == 1 and stems != {""}
+    return root if not names or names & MASKS or chain[inner].images or patients else inner
 
 
 def _paired(paths: list[str], class_depth: int) -> tuple[list[str], dict[str, tuple[str, ...]], list[str]]:

@@ -32,6 +32,8 @@ def list_table(path: Path, ignore: Path | None, columns: Mapping[str, str], labe
                 f"{path} has no {role} column among: {some(list(table.columns))}. "
                 f"Head one '{role}', or name it in data.columns.{role}"
             )
+    if any(isinstance(cell, bytes | dict) for cell in table[headers["path"]].head(1)):
+        raise InputError(f"{path}: '{headers['path']}' holds the images themselves; save them as files, and name those")
     cells = _cells(table, headers)
     for role in ("path", "label", "split") if labelled else ("path",):
         if role in headers and (blank := cells[role] == "").any() and not (role == "split" and blank.all()):

@@ -1,0 +1,350 @@
+import io
+import os
+import shutil
+import zipfile
+from collections import Counter
+
+import numpy as np
+import openpyxl
+import pandas as pd
+import pytest
+from PIL import Image
+from studies import real_data
+from test_images import RAMP, write_dicom
+
+from raybench import InputError
+from raybench.data.images import cut
+from raybench.data.layouts import File, list_images, list_pairs, list_unlabelled, listing
+
+TABLE = "path,label,patient,split\nimg/1.png,NA,p1,train\nimg/2.png,01,p1,val\nimg/é 3.jpg,Lésion,07,test\n"
+ROWS = [
+    File("img/1.png", "NA", "train", (), "p1"),
+    File("img/2.png", "01", "val", (), "p1"),
+    File("img/é 3.jpg", "Lésion", "test", (), "07"),
+]
+
+
+def put(root, *paths, pixels=RAMP):
+    for path in paths:
+        (root / path).parent.mkdir(parents=True, exist_ok=True)
+        Image.fromarray(pixels).save(root / path, "PNG")
+    return root
+
+
+def places(found):
+    return [(file.path, file.label, file.split) for file in found.files]
+
+
+@pytest.fixture
+def table(tmp_path):
+    put(tmp_path, *(row.path for row in ROWS))
+
+    def table(text=TABLE, encoding="utf-8", name="labels.csv"):
+        (tmp_path / name).parent.mkdir(exist_ok=True)
+        (tmp_path / name).write_bytes(text.encode(encoding))
+        return tmp_path / name
+
+    return table
+
+
+@pytest.mark.parametrize("wrapper", ["", "archive/", "archive/archive/"])
+@pytest.mark.parametrize("pattern", ["{split}/{label}/deep/1.PNG", "{label}/{split}/1.png"])
+@pytest.mark.parametrize("names", [("Training", "dev", "Test Set"), ("train_set", "valid", "testing-data")])
+def test_splits_in_any_usual_spelling(tmp_path, names, pattern, wrapper):
+    expected = [
+        (pattern.format(split=name, label=label), label, split)
+        for name, split in zip(names, ("train", "val", "test"), strict=True)
+        for label in ("testis", "正常")
+    ]
+    put(tmp_path, "__MACOSX/a/1.png", *(wrapper + path for path, *_ in expected))
+    found = list_images(tmp_path)
+    assert (places(found), found.root, len(found.notes)) == (sorted(expected), tmp_path / wrapper, bool(wrapper))
+
+
+def test_a_name_like_a_masks_is_an_image_unless_its_image_is_there(tmp_path):
+    put(tmp_path, "a/face_mask.png", "a/face_mask_1.png", "b/x.png", "b/masks/stray.png")
+    put(tmp_path, "b/x_mask.png", pixels=np.array([[255, 0], [0, 0]], np.uint8))
+    put(tmp_path, "b/x_mask_1.png", pixels=np.kron([[0, 0], [0, 1]], np.ones((2, 2))).astype(np.uint8))
+    found = list_images(tmp_path)
+    assert [file.path for file in found.files] == ["a/face_mask.png", "a/face_mask_1.png", "b/x.png"]
+    assert found.skipped == ["b/masks/stray.png"]
+    assert np.array_equal(found.read_mask(found.files[2]), np.eye(2))
+    with pytest.raises(InputError, match=r"face_mask\.png: it has no mask"):
+        found.read_mask(found.files[0])
+
+
+def test_links_that_loop_and_results_are_not_followed(tmp_path):
+    put(tmp_path, "a/1.png", "b/1.png", "reports/study/figure.png")
+    for link, target in {"a/up": ".", "a/over": "b", "b/over": "a"}.items():
+        (tmp_path / link).symlink_to(tmp_path / target)
+    found = list_images(tmp_path, ignore=tmp_path / "reports" / "study")
+    assert [file.path for file in found.files] == ["a/1.png", "a/over/1.png", "b/1.png", "b/over/1.png"]
+
+
+def test_a_hospitals_export_of_one_class(tmp_path):
+    for patient in "01":
+        write_dicom(tmp_path / f"COVIDy/PA{patient}/ST0/SE0/IM0", PatientID=f"id{patient}")
+    shutil.copy(tmp_path / "COVIDy/PA0/ST0/SE0/IM0", tmp_path / "COVIDy/DICOMDIR")
+    (tmp_path / "COVIDy/README").write_text("no image")
+    found = list_images(tmp_path, least_classes=1)
+    assert places(found) == [(f"COVIDy/PA{patient}/ST0/SE0/IM0", "COVIDy", None) for patient in "01"]
+    assert ([found.read(file).patient for file in found.files], found.skipped) == (["id0", "id1"], ["COVIDy/README"])
+
+
+@pytest.mark.parametrize(
+    ("paths", "message"),
+    [
+        (["a/1.png"], "at least two, but has only 'a'"),
+        (["a/images/1.png", "a/masks/1.png"], "only 'a'"),
+        (["images/1.png", "labels.csv"], "If labels.csv holds the labels"),
+        (["images/1.png", "masks/1.png"], "not classes"),
+        (["a/1.png", "b/notes.txt"], "class 'b' .* has no images"),
+        (["a/1.nii.gz", "b/1.nii"], "1.nii.gz: 3-D volumes"),
+        (["train/a/1.png", "train/b/1.png", "extra/1.png"], "outside them, in: extra"),
+    ],
+)
+def test_unusable_folders_are_refused(tmp_path, paths, message):
+    with pytest.raises(InputError, match=message):
+        list_images(put(tmp_path, *paths))
+
+
+@pytest.mark.parametrize(("limit", "message"), [("MOST_IMAGES", "2 files"), ("MOST_CLASSES", "2 classes")])
+def test_limits_hold_in_every_layout(tmp_path, table, monkeypatch, limit, message):
+    monkeypatch.setattr(listing, limit, 2)
+    np.savez(tmp_path / "a.npz", train_images=np.stack([RAMP] * 3), train_labels=np.arange(3))
+    for path in table(), tmp_path / "a.npz", put(tmp_path / "folders", "a/1.png", "b/1.png", "c/1.png"):
+        with pytest.raises(InputError, match=f"more than {message}"):
+            list_images(path)
+
+
+@pytest.mark.parametrize(
+    ("change", "encoding"),
+    [
+        (lambda text: text.replace(",", ";").replace("\n", ";\r\n"), "cp1252"),
+        (lambda text: text.replace(",", "\t"), "utf-16"),
+        (lambda text: "sep=,\nLabels\n,,,\n" + text.replace("\n", "\r\r"), "utf-8-sig"),
+        (lambda text: text.replace(",", " , ").replace("/", "\\"), "utf-8"),
+        (lambda text: text.replace("path,label,patient,split", "File Name,Diagnosis,Patient_ID,Subset"), "utf-8"),
+        (lambda text: text.replace("train", "Training").replace("val", "DEV"), "utf-8"),
+        (lambda text: text.replace("img/", "").replace(".png", "").replace(".jpg", ""), "utf-8"),
+        (lambda text: text.replace("img/", "C:\\Users\\me\\IMG\\").replace("é", "e\u0301"), "utf-8"),
+        (lambda text: text.replace("img/", "./img/") + text, "utf-8"),
+    ],
+)
+def test_the_same_table_however_it_is_saved(table, change, encoding):
+    assert list_images(table(change(TABLE), encoding)).files == ROWS
+
+
+def test_short_utf_8_is_not_taken_for_another_encoding(table):
+    assert list_images(table(TABLE.replace("NA", "继康缄涣继"))).files[0].label == "继康缄涣继"
+
+
+def test_workbooks_and_parquet(tmp_path, table):
+    book = openpyxl.Workbook()
+    book.active.append(["About", "these labels"])
+    sheet = book.create_sheet("Data")
+    for row in [["Study"], [], [None, "Image", "Class", "Patient"], [None, 1, 1.0, 7], [None, 2, 0]]:
+        sheet.append(row)
+    sheet.merge_cells("D4:D5")
+    book.save(tmp_path / "a.xlsx")
+    pd.DataFrame({"path": [1, 2], "label": [1.0, 0.0], "patient": 7}).set_index("path").to_parquet(
+        tmp_path / "a.parquet"
+    )
+    expected = [File("img/1.png", "1", None, (), "7"), File("img/2.png", "0", None, (), "7")]
+    assert list_images(tmp_path / "a.xlsx").files == list_images(tmp_path / "a.parquet").files == expected
+    assert "1 images beside the listed ones" in list_images(tmp_path / "a.xlsx").notes[-1]
+    book.copy_worksheet(sheet)
+    book.save(tmp_path / "a.xlsx")
+    with pytest.raises(InputError, match="sheets Data, Data Copy all hold"):
+        list_images(tmp_path / "a.xlsx")
+
+
+@pytest.mark.parametrize(
+    ("image", "label", "message"),
+    [({"bytes": b"PNG"}, "a", "holds the images themselves"), ("img/1.png", ["a", "b"], "multi-label")],
+)
+def test_nested_parquet_is_refused(tmp_path, image, label, message):
+    pd.DataFrame({"image": [image], "label": [label]}).to_parquet(tmp_path / "a.parquet")
+    with pytest.raises(InputError, match=message):
+        list_images(tmp_path / "a.parquet")
+
+
+def test_a_table_may_lie_apart_from_its_images(tmp_path, table):
+    for folder in f"{tmp_path}/img/", "../img/", "img/":
+        found = list_images(table(TABLE.replace("img/", folder), name="meta/labels.csv"))
+        assert (found.root, found.files) == (tmp_path, ROWS)
+
+
+def test_named_columns_and_masks(tmp_path, table):
+    put(tmp_path, "masks/1.png", "drawn/x.png")
+    path = table("Bild,label,Befund,set,Umriss\n1,x,a,A,x\n2,x,b,B,\n")
+    columns = {"path": "bild", "label": "Befund", "split": ""}
+    assert list_images(path, columns=columns).files[0] == File("img/1.png", "a", None, ())
+    assert list_images(path, columns=columns | {"mask": "Umriss"}).files[0].masks == ("drawn/x.png",)
+    put(tmp_path, "img/masks/1.png")
+    assert list_images(path, columns=columns).files[0].masks == ("img/masks/1.png",)
+    with pytest.raises(InputError, match="no column 'Befnd'; did you mean 'Befund'"):
+        list_images(path, columns={"label": "Befnd"})
+    with pytest.raises(InputError, match="is for label tables"):
+        list_images(tmp_path, columns=columns)
+
+
+def test_a_missing_file_is_named_when_read_and_never_replaced_by_a_namesake(tmp_path, table):
+    found = list_images(table("path,label\nother/1.png,a\nimg/2.png,b\n"))
+    assert found.stamp()
+    with pytest.raises(InputError, match=r"other/1\.png: No such file"):
+        found.read(found.files[1])
+
+
+def test_namesakes_are_told_apart_by_their_class_or_refused(tmp_path, table):
+    put(tmp_path, "cat/9.png", "dog/9.png")
+    assert places(list_images(table("file,label\n9,dog\n9,cat\n"))) == [(f"{x}/9.png", x, None) for x in ("cat", "dog")]
+    with pytest.raises(InputError, match=r"'9' .* could be any of cat/9\.png, dog/9\.png"):
+        list_images(table("file,label\n9,a\n1,b\n"))
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        (TABLE + "img/1.png,01,p1,train\n", "both 'NA' and '01': multi-label"),
+        (TABLE.replace("NA", "Mass|Nodule"), "row 2 .*multi-label"),
+        (TABLE.replace("NA", '"01, Lésion"'), "row 2 .*multi-label"),
+        ("path,Mass,Nodule\n1,0,1\n2,1,1\n", r"0/1 columns \(Mass, Nodule\).*multi-label"),
+        (TABLE + "img/1.png,NA,p1,test\n", "in both train and test"),
+        (TABLE + "img/1.png,NA,p2,train\n", "two patients"),
+        (TABLE.replace("NA", "#N/A"), "'label' is blank in row 2"),
+        (TABLE.replace("val", ""), "'split' is blank in row 3"),
+        (TABLE.replace("val", "fold2"), "'fold2' in row 3"),
+        (TABLE.replace("NA", "LÉSION"), "spell them alike"),
+        (TABLE.replace("label,patient", "class,diagnosis"), "could be the label: class, diagnosis"),
+        (TABLE.partition("\n")[2], "no path column"),
+        ("path,label\n", "names no images"),
+        ("path,label\n1,a\n2,a\n", "only 'a'"),
+    ],
+)
+def test_an_ambiguous_table_is_refused(table, text, message):
+    with pytest.raises(InputError, match=message):
+        list_images(table(text))
+
+
+def test_the_stamp_follows_images_masks_and_cells_alone(tmp_path, table):
+    put(tmp_path, "img/1_mask.png")
+    stamps = [list_images(table()).stamp()]
+    assert list_images(table(TABLE + "\n")).stamp() == stamps[0]
+    stamps += [list_images(table(TABLE.replace(*edit))).stamp() for edit in [("NA", "x"), ("07", "8"), ("val", "test")]]
+    for name in "img/1.png", "img/1_mask.png":
+        before = (tmp_path / name).stat()
+        put(tmp_path, name, pixels=RAMP[::-1])
+        os.utime(tmp_path / name, ns=(before.st_atime_ns, before.st_mtime_ns))
+        stamps.append(list_images(table()).stamp())
+    assert len(set(stamps)) == 6
+
+
+def test_medmnist(tmp_path):
+    images = np.random.default_rng(0).integers(0, 256, (13, 8, 8, 3), np.uint8)
+    arrays = {"train_images": images, "train_labels": np.arange(13)[:, None] % 11}
+    np.savez_compressed(path := tmp_path / "a.npz", **arrays, test_images=images[:1], test_labels=[[10]])
+    found = list_images(path)
+    assert places(found) == [("test/00000", "10", "test")] + [
+        (f"train/{n:05}", str(n % 11), "train") for n in range(13)
+    ]
+    assert np.array_equal([found.read(file).image for file in found.files[1:]], images)
+    stamp = found.stamp()
+    np.savez(path, train_images=images)
+    assert found.stamp() != stamp
+    assert [file.label for file in list_unlabelled(path).files] == [""] * 13
+
+
+@pytest.mark.parametrize(
+    ("images", "labels", "message"),
+    [
+        (((4, 28, 28), "u1"), ((4, 14), "u1"), "14 labels for each image: multi-label"),
+        (((4, 28, 28, 28), "u1"), ((4, 1), "u1"), "3-D volumes"),
+        (((4, 3, 28, 28), "u1"), ((4, 1), "u1"), r"must be \[image, height, width\]"),
+        (((4, 28, 28), "O"), ((4, 1), "u1"), "never loaded"),
+        (((4, 28, 28), "u1"), ((4, 1), "O"), "never loaded"),
+        (((4, 28, 28), "u1"), ((5, 1), "u1"), "4 train_images but 5"),
+        (((900_000, 8000, 8000), "u1"), ((900_000, 1), "u1"), "third of the memory"),
+        (((4, 9000, 9000), "u1"), ((4, 1), "u1"), "pixels"),
+    ],
+)
+def test_arrays_are_refused_from_their_headers(tmp_path, images, labels, message):
+    with zipfile.ZipFile(tmp_path / "a.npz", "w") as archive:
+        for name, (shape, dtype) in {"train_images": images, "train_labels": labels}.items():
+            header = {"shape": shape, "descr": dtype, "fortran_order": False}
+            np.lib.format.write_array_header_1_0(content := io.BytesIO(), header)
+            archive.writestr(f"{name}.npy", content.getvalue())
+    with pytest.raises(InputError, match=message):
+        list_images(tmp_path / "a.npz")
+
+
+def test_covidx(tmp_path):
+    root = put(tmp_path / "archive", "train/COVID(70).png", "train/COVID (1).png", "test/a.jpg")
+    (root / "train_COVIDx9B.txt").write_text("COVID 70 COVID(70).png positive sirm\r\n\r\n8 COVID (1).png positive\r\n")
+    (root / "test_COVIDx9B.txt").write_text("5 a.jpg negative cohen")
+    expected = [
+        File("test/a.jpg", "negative", "test", (), "5"),
+        File("train/COVID (1).png", "positive", "train", (), "8"),
+        File("train/COVID(70).png", "positive", "train", (), "COVID 70"),
+    ]
+    assert list_images(root).files == list_images(tmp_path).files == expected
+    (root / "train_COVIDx9A.txt").write_text("COVID(70).png COVID-19\n")
+    assert list_images(root / "test_COVIDx9B.txt").files == expected
+    for path, message in {root: "several versions", root / "train_COVIDx9A.txt": "line 1 is not"}.items():
+        with pytest.raises(InputError, match=message):
+            list_images(path)
+
+
+def test_covid_ct_as_published(tmp_path):
+    expected = []
+    for label in "COVID", "NonCOVID":
+        (lists := tmp_path / "Data-split" / label).mkdir(parents=True)
+        for split in "test", "train", "val":
+            (lists / f"{split}CT_{label}.txt").write_text(f"{split} 1%.png\n")
+            expected.append((f"Images-processed/CT_{label}/{split} 1%.png", label, split))
+    with pytest.raises(InputError, match=r"unzip CT_COVID\.zip"):
+        list_images(tmp_path)
+    assert places(list_images(put(tmp_path, *(path for path, *_ in expected)))) == expected
+
+
+def test_unlabelled_images(tmp_path, table):
+    put(tmp_path, "new/images/1.png", "new/masks/1.png", "new/top.png")
+    paired = File("images/1.png", "", None, ("masks/1.png",))
+    assert list_unlabelled(tmp_path / "new").files == [paired, File("top.png", "", None, ())]
+    assert list_unlabelled(tmp_path / "new/images/1.png").files == [paired]
+    assert list_unlabelled(table("file\nimg/2.png\n")).files == [File("img/2.png", "", None, ())]
+    assert list_unlabelled(table()).files == ROWS
+
+
+@pytest.mark.parametrize("masks", [["masks/a_mask.png"], ["ManualMask/leftMask/a.png", "ManualMask/rightMask/a.png"]])
+def test_pairs_as_montgomery_and_shenzhen_come(tmp_path, masks):
+    put(tmp_path, "CXR_png/a.png", "CXR_png/b.png")
+    with pytest.raises(InputError, match="has a mask"):
+        list_pairs(tmp_path)
+    (put(tmp_path, *masks) / "about.csv").write_text("file;patient\nCXR_png\\a.png;3\n")
+    assert list_pairs(tmp_path).files == [File("CXR_png/a.png", "", None, tuple(masks), "3")]
+
+
+def test_the_real_covid_ct_lists_agree_with_its_table():
+    lists, table = (list_images(real_data(name)) for name in ("covid-ct", "covid-ct/labels.csv"))
+    assert places(lists) == places(table)
+    assert Counter(file.split for file in lists.files) == {"train": 425, "val": 118, "test": 203}
+
+
+def test_real_covidx_lines(tmp_path):
+    (tmp_path / "test").mkdir()
+    rows = pd.read_csv(shutil.copy(real_data("samples/covidx-list.txt"), tmp_path / "test.txt"), sep=" ", header=None)
+    expected = sorted((f"test/{name}", label, patient) for patient, name, label, _ in rows.to_numpy())
+    assert [(file.path, file.label, file.patient) for file in list_images(tmp_path).files] == expected
+
+
+def test_real_lung_masks_have_their_patients():
+    sources = pd.read_csv(real_data("lung-masks/sources.csv"), dtype=str).sort_values("file")
+    assert [file.patient for file in list_pairs(real_data("lung-masks")).files] == sources.patient.tolist()
+
+
+def test_the_radiography_databases_own_files():
+    found = list_images(real_data("samples/radiography-original"))
+    pairs = [(found.read(file).image, found.read_mask(file)) for file in found.files]
+    sizes = [(image.size, mask.size, cut(image, mask, 128, False).shape) for image, mask in pairs]
+    assert sizes == [((299, 299), (256, 256), (128, 128, 1))] * 5
