@@ -55,7 +55,7 @@ def test_it_learns_what_tells_the_classes_apart():
     bright = (np.arange(16) // 8 == labels[:, None])[:, None, :, None]
     pixels = np.random.default_rng(0).normal(60 + 130 * bright, 10, (32, 16, 16, 1)).astype(np.uint8)
     settings = CGAN(batch_size=8, latent=4, lr=0.005)
-    run = continued(settings.trainer(Images(pixels, labels), 2, CPU), 200)
+    run = continued(settings.trainer(Images(pixels, labels), 2, CPU), 140)
     made = settings.sample(run.snapshot(), labels, 16, 0, CPU)
     halves = made.reshape(32, 16, 2, 8).mean((1, 3))
     assert halves == pytest.approx(60 + 130 * np.eye(2)[labels], abs=40)

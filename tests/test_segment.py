@@ -15,6 +15,7 @@ from raybench.errors import DivergedError, InputError
 from raybench.segment.augment import augment
 from raybench.segment.doubts import doubts
 from raybench.segment.network import UNet, check
+from raybench.segment.pieces import without_specks
 from raybench.segment.settings import Segmenter
 from raybench.segment.units import Segmentation, SegmenterTraining, dice
 from raybench.store import digest
@@ -118,6 +119,12 @@ def test_keys_follow_the_content_of_files_and_not_their_place(tmp_path):
     first, moved, changed = settings("a", b"1"), settings("b", b"1"), settings("c", b"2")
     assert first.pairs == str(tmp_path / "a-pairs")
     assert digest(first) == digest(moved) != digest(changed)
+
+
+def test_specks_go_and_real_pieces_stay():
+    pair = disc(11, 18, 8) | disc(28, 18, 3)
+    assert np.array_equal(without_specks(pair | disc(2, 2, 1.5)), pair)
+    assert not without_specks(disc(0, 0, 0)).any()
 
 
 def test_implausible_masks_get_their_reason():

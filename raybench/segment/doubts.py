@@ -1,12 +1,11 @@
 """Which masks do not look like those that the segmenter learned from."""
 
-import cv2
 import numpy as np
+
+from raybench.segment.pieces import pieces
 
 SMALLER, LARGER = 0.5, 1.5
 """How far a mask's area may go below the examples' smallest and above their largest, as factors."""
-SPECK = 0.05
-"""A piece with less than this share of its mask's area is not counted."""
 WIDER = 0.1
 """How far a mask's centre may lie outside the range of the examples' centres, as a share of the image's side."""
 
@@ -22,12 +21,12 @@ def doubts(masks: np.ndarray, examples: np.ndarray) -> list[str | None]:
 
 
 def _doubt(measures: np.ndarray, low: np.ndarray, high: np.ndarray) -> str | None:
-    area, pieces, centre = measures[0], measures[1], measures[2:]
+    area, count, centre = measures[0], measures[1], measures[2:]
     if area < SMALLER * low[0]:
         return "far too small"
     if area > LARGER * high[0]:
         return "far too large"
-    if pieces > high[1]:
+    if count > high[1]:
         return "in too many pieces"
     if (centre < low[2:] - WIDER).any() or (centre > high[2:] + WIDER).any():
         return "out of place"
@@ -36,7 +35,6 @@ def _doubt(measures: np.ndarray, low: np.ndarray, high: np.ndarray) -> str | Non
 
 def _measure(mask: np.ndarray) -> np.ndarray:
     """The share of the image that a mask covers, its pieces, and its centre's x and y from 0 to 1."""
-    _, _, statistics, centres = cv2.connectedComponentsWithStats(mask.astype(np.uint8))
-    areas = statistics[1:, cv2.CC_STAT_AREA]  # the first is the background
+    _, areas, centres = pieces(mask)
     area = areas.sum()
-    return np.array([area / mask.size, (areas >= SPECK * area).sum(), *(areas @ centres[1:] / area / len(mask))])
+    return np.array([area / mask.size, np.count_nonzero(areas), *(areas @ centres / area / len(mask))])

@@ -12,6 +12,7 @@ from raybench.classify.network import infer, place
 from raybench.classify.settings import Backbone
 from raybench.device import Device
 from raybench.errors import InputError, first_line
+from raybench.segment.pieces import without_specks
 from raybench.segment.settings import Segmenter
 
 PIXELS_AT_ONCE = 2**24
@@ -58,7 +59,8 @@ def segment(segmenter: Segmenter, weights: dict[str, Tensor], pixels: np.ndarray
     place(network, device)
     masks, count = np.empty(pixels.shape[:3], bool), PIXELS_AT_ONCE // segmenter.size**2
     for start in range(0, len(pixels), count):
-        masks[start : start + count] = infer(network, pixels[start : start + count], device).numpy() > 0
+        logits = infer(network, pixels[start : start + count], device).numpy()
+        masks[start : start + count] = [without_specks(each > 0) for each in logits]
     return masks
 
 
