@@ -11,6 +11,7 @@ import os
 import secrets
 import sys
 import tempfile
+from itertools import product
 from pathlib import Path
 from typing import Any
 
@@ -122,7 +123,6 @@ def main(out: Path, folder: Path) -> None:
     from raybench.engine.local import start_ray
     from raybench.machine import cores
     from raybench.study.amounts import additions
-    from raybench.study.space import Space
 
     results = load(out)
     study, samples = results.study, results.samples
@@ -158,7 +158,9 @@ def main(out: Path, folder: Path) -> None:
         for source, amount in scenario["add"].items():
             counts = additions(amount, list(map(len, classes)))
             added = [(str(f), c, True) for c, n in enumerate(counts) for f in np.resize(classes[c], n)]
-            rivals = [(added, p.model_dump(exclude={"kind"})) for p in Space.parse(study["sources"][source]).points]
+            settings = {key: study["sources"][source][key] for key in ("geometry", "zoom", "brightness")}
+            grids = [value["grid"] if isinstance(value, dict) else [value] for value in settings.values()]
+            rivals = [(added, dict(zip(settings, point, strict=True))) for point in product(*grids)]
         scenarios.append(fit(rivals, 1, searching=True) if len(rivals) > 1 else rivals[0])
     fit(scenarios, study["seeds"], searching=False)
 

@@ -22,11 +22,11 @@ from raybench.classify.settings import Backbone, Train
 from raybench.data.pack import Images
 from raybench.data.phantoms import phantom
 from raybench.device import Device
-from raybench.halving import rounds
 from raybench.quality.features import FeatureNetwork
 from raybench.quality.settings import Features
 from raybench.settings import Gpu
 from raybench.sources.stylegan import StyleGAN
+from raybench.stages.halving import rounds
 
 FAST = Gpu(graphs=True, half=True)
 BATCH, CLASSES = 32, 4

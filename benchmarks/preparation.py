@@ -12,9 +12,9 @@ import numpy as np
 from rich.console import Console
 
 from benchmarks.measure import Row, command
-from raybench.data.folders import list_images
+from raybench.data.inputs import list_inputs
 from raybench.data.phantoms import phantom
-from raybench.data.prepare import prepare
+from raybench.data.prepare import Masks, prepare
 from raybench.data.settings import Data
 from raybench.progress import Progress
 from raybench.store import Store
@@ -49,4 +49,5 @@ def _write(root: Path, images: int, chest: int) -> None:
 
 if __name__ == "__main__":
     root, store = Path(sys.argv[1], "images"), Store(f"{sys.argv[1]}/store")
-    prepare(list_images(root), Data(path=str(root), view="crop"), store, Progress(store, Console(quiet=True)))
+    data, progress = Data(path=str(root), view="crop"), Progress(store, Console(quiet=True))
+    prepare(list_inputs(data, root), data, [("crop", 1.0)], Masks(), store, progress)

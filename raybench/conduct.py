@@ -45,7 +45,11 @@ def conduct(work: Work[T], store: Store, engine: Executor, progress: Progress) -
 
     def run() -> None:
         try:
-            found.set_result(asyncio.run(work.run(Runner(store, engine, progress))))
+            with asyncio.Runner() as stages:
+                # An error that stops the work fails every stage, and asyncio would print it again for each.
+                stages.get_loop().set_exception_handler(lambda *_: None)
+                outcome = stages.run(work.run(Runner(store, engine, progress)))
+            found.set_result(outcome)
         except BaseException as error:
             found.set_exception(error)
 

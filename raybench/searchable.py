@@ -68,7 +68,8 @@ class Searchable(Settings):
     def _find_dimensions(cls, given: Any, validate: ModelWrapValidatorHandler[Self]) -> Self:
         if not isinstance(given, dict):
             return validate(given)
-        written = {name: _parse(name, value) for name, value in given.items() if isinstance(value, dict)}
+        # In the order of the fields, so that a search does not depend on how its file is arranged.
+        written = {name: _parse(name, given[name]) for name in cls.model_fields if isinstance(given.get(name), dict)}
         if refused := [name for name in written if cls.unsearchable is None or name in cls.unsearchable]:
             raise ValueError(f"'{refused[0]}' takes one value, and cannot be searched")
         first = given | {name: dimension.values[0] for name, dimension in written.items()}

@@ -29,8 +29,10 @@ scenarios:
 models: [{name: tiny_cnn, weights: none}]
 train: {epochs: 3, batch_size: 8}
 seeds: 2
-quality: {features: {name: tiny_cnn, weights: none}, samples: 16}
+quality: {features: {name: tiny_cnn, weights: none}, samples: 16, similarity: 20}
 """
+BARE = {"seeds": 1, "saliency": "none", "quality.similarity": 0}
+"""Overrides that leave out what a test is not about."""
 
 
 def write_images(root, classes=CLASSES):
@@ -72,3 +74,7 @@ def real_data(name):
     if not path.exists():
         pytest.skip(f"needs the real images in {path}")
     return path
+
+
+def untimed(table):
+    return table.drop(columns="seconds", errors="ignore")

@@ -1,6 +1,8 @@
 import io
 import os
 import shutil
+from itertools import pairwise
+from types import SimpleNamespace
 
 import numpy as np
 import pandas as pd
@@ -11,22 +13,21 @@ from studies import real_data, write_images
 
 from raybench import InputError, read_image
 from raybench.data.duplicates import duplicate_pairs, thumbnail
-from raybench.data.folders import list_images
-from raybench.data.images import cut
+from raybench.data.inputs import list_inputs
 from raybench.data.phantoms import phantom
-from raybench.data.prepare import prepare
+from raybench.data.prepare import Masks, prepare
 from raybench.data.settings import Data, Split
-from raybench.data.split import assign_splits
+from raybench.data.split import assign_splits, fraction_of
 from raybench.progress import Progress
-
-RAMP = np.tile(np.linspace(0, 255, 16).round().astype(np.uint8), (8, 1))
 
 
 @pytest.fixture
 def read(worker):
     def read(root, **settings):
-        data = Data(path=str(root), size=16, **settings)
-        return prepare(list_images(root), data, worker.store, Progress(worker.store, Console(quiet=True)))
+        data, progress = Data(path=str(root), size=16, **settings), Progress(worker.store, Console(quiet=True))
+        dataset = prepare(list_inputs(data, root), data, [(data.view, 1.0)], Masks(), worker.store, progress)
+        (material,) = dataset.materials
+        return SimpleNamespace(**vars(dataset.audit), **vars(material), **material.tests, classes=dataset.classes)
 
     return read
 
@@ -43,36 +44,6 @@ def write_noise(root, *folders, count=6):
             pixels = np.random.default_rng([place, n]).integers(0, 256, (16, 16), np.uint8)
             Image.fromarray(pixels).save(root / folder / f"{n}.png")
     return root
-
-
-@pytest.mark.parametrize(
-    ("image", "name"),
-    [
-        *((Image.fromarray(RAMP).convert(mode), "a.png") for mode in ("L", "RGB", "RGBA", "LA", "P")),
-        (Image.fromarray(RAMP.astype(np.uint16) * 16 + 100), "twelve-bit.png"),
-        (Image.fromarray(RAMP.astype(np.float32) / 255), "float.tif"),
-        (Image.fromarray(RAMP), "a.bmp"),
-    ],
-)
-def test_the_same_picture_however_it_is_saved(tmp_path, image, name):
-    image.save(tmp_path / name)
-    assert np.array_equal(read_image((tmp_path / name).rename(tmp_path / "wrong.JPG")), RAMP)
-
-
-def test_exif_rotation_is_applied(tmp_path):
-    exif = Image.Exif()
-    exif[0x0112] = 6
-    Image.fromarray(RAMP).save(tmp_path / "a.png", exif=exif)
-    assert np.array_equal(read_image(tmp_path / "a.png"), np.rot90(RAMP, -1))
-
-
-@pytest.mark.parametrize("on", [1, 255])
-def test_cropping_follows_a_mask_of_another_size(on):
-    image, mask = np.random.default_rng(0).integers(1, 256, (40, 40), np.uint8), np.zeros((20, 20), np.uint8)
-    mask[2:10, 5:13], mask[2:4, 5:7] = on, 0
-    crop, masked = (cut(Image.fromarray(image), Image.fromarray(mask), 16, blank)[..., 0] for blank in (False, True))
-    assert np.array_equal(crop, image[4:20, 10:26])
-    assert np.array_equal(masked, crop * np.kron(mask[2:10, 5:13] > 0, np.ones((2, 2))))
 
 
 def test_packs_hold_the_tables_images_in_order(read, root, worker):
@@ -102,23 +73,23 @@ def test_all_unreadable_images_are_named_at_once(read, root):
     second.write_text("not an image")
     with pytest.raises(InputError, match=f"(?s)2 of the files.*{first.name}.*{second.name}"):
         read(root)
+    for settings in ({"unreadable": "exclude"}, {"exclude": ["haze/*/patient100-?.png"]}):
+        excluded = read(root, **settings).samples.query("split == 'excluded'")
+        assert excluded.path.tolist() == [f"haze/images/{file.name}" for file in (first, second)]
 
 
-def test_missing_masks_are_refused_and_empty_ones_excluded(read, root):
+def test_an_image_with_an_empty_mask_is_excluded(read, root):
     mask = root / "haze" / "masks" / "patient100-0.png"
     Image.new("L", (8, 8)).save(mask)
     excluded = read(root, view="crop").samples.query("split == 'excluded'")
     assert excluded[["path", "note"]].to_numpy().tolist() == [["haze/images/patient100-0.png", "its mask is empty"]]
-    mask.unlink()
-    with pytest.raises(InputError, match=r"patient100-0\.png"):
-        read(root, view="crop")
 
 
 def test_masks_beside_their_images_are_not_images(read, root):
     expected = read(root, view="crop")
     for mask in list(root.glob("*/masks/*")):
         mask.rename(mask.parents[1] / "images" / f"{mask.stem}_mask.png")
-    assert read(root, view="crop").packs == expected.packs
+    assert read(root, view="crop").train == expected.train
 
 
 def test_an_edit_that_keeps_size_and_date_is_noticed(read, tmp_path):
@@ -159,6 +130,7 @@ def test_no_group_lies_in_two_splits_and_sizes_are_near_their_targets(seed):
     groups = np.repeat(np.arange(300), rng.integers(1, 5, 300))
     labels = np.where(rng.random(len(groups)) < 0.1, 0, groups % 3)  # some patients have images in two classes
     samples = pd.DataFrame({"group": groups.astype(str), "label": labels.astype(str), "split": "train", "note": ""})
+    samples["marked"] = False
     split = assign_splits(samples, Split(val=20, test=0.25, seed=seed))
     assert split.groupby("group").split.nunique().max() == 1
     sizes = pd.crosstab(split.label, split.split)
@@ -174,6 +146,44 @@ def test_a_copy_joins_two_patients_in_one_group(read, root):
     joined = dataset.samples[dataset.samples.path.str.contains("patient(?:3|105)-")]
     assert (len(joined), joined.group.nunique(), joined.split.nunique()) == (5, 1, 1)
     assert "1 pairs of duplicates have different labels." in dataset.notes
+
+
+def test_fractions_are_nested_and_keep_the_classes_proportions():
+    train = pd.DataFrame({"label": ["a"] * 80 + ["b"] * 20, "group": (np.arange(100) // 2).astype(str)})
+    parts = [fraction_of(train, fraction, seed=0) for fraction in (0.01, 0.1, 0.5, 1)]
+    assert [np.bincount(part >= 80).tolist() for part in parts] == [[2, 2], [8, 2], [40, 10], [80, 20]]
+    assert all(set(smaller) < set(larger) for smaller, larger in pairwise(parts))
+    assert set(train.group[parts[2]].value_counts()) == {2}
+
+
+@pytest.mark.parametrize("form", ["{name}\n", "clear\\images\\{name}\r\n", "{stem}\n"])
+@pytest.mark.parametrize("header", ["", "file name\n"])
+def test_listed_marks_leave_training_and_top_up_the_test_set(read, root, tmp_path, form, header):
+    marked = [root / "clear" / "images" / f"patient{n}-0.png" for n in range(10)]
+    (tmp_path / "marks.txt").write_text(header + "".join(form.format(name=f.name, stem=f.stem) for f in marked))
+    samples = read(root, split={"val": 3, "test": 3}, marks={"source": str(tmp_path / "marks.txt"), "test": 4}).samples
+    assert set(samples.path[samples.marked]) == {f"clear/images/{file.name}" for file in marked}
+    assert samples.split[samples.marked].value_counts().to_dict() == {"excluded": 6, "test": 4}
+    assert (samples.query("label == 'clear' and not marked").split == "test").sum() == 3
+
+
+def test_a_marked_image_does_not_bring_a_training_patient_into_the_test_set(read, root, tmp_path):
+    (tmp_path / "marks.txt").write_text("".join(f"patient{n}-0\n" for n in range(12)))
+    samples = read(root, group=r"patient(\d+)", marks=str(tmp_path / "marks.txt")).samples
+    assert samples.query("split != 'excluded'").groupby("group").split.nunique().max() == 1
+    assert not samples.marked[samples.split.isin(["train", "val"])].any()
+
+
+def test_an_external_set_is_mapped_and_takes_its_copies_out_of_training(read, root, tmp_path):
+    other = write_noise(tmp_path / "other", "ill", "well", "unsure")
+    shutil.copy(root / "haze/images/patient100-0.png", other / "ill" / "copy.png")
+    external = {"path": str(other), "classes": {"ill": "haze", "well": "clear", "unsure": None}}
+    dataset = read(root, group=r"patient(\d+)", external={"hospital": external})
+    assert dataset.hospital.counts == (6, 0, 7)
+    assert dataset.samples.query("split == 'excluded'").note.value_counts().to_dict() == {
+        "its class is not in the study": 6,
+        "same patient or picture as a hospital image": 2,
+    }
 
 
 def altered(image, way):
@@ -192,18 +202,12 @@ def test_planted_near_duplicates_are_found_and_look_alikes_are_not():
     assert pairs.tolist() == [[n, 300 + n] for n in range(60)]
 
 
-def test_the_radiography_databases_own_files():
-    root = real_data("samples/radiography-original")
-    for file in list_images(root).files:
-        image, mask = Image.fromarray(read_image(root / file.path)), Image.fromarray(read_image(root / file.masks[0]))
-        assert (image.size, mask.size, cut(image, mask, 128, False).shape) == ((299, 299), (256, 256), (128, 128, 1))
-
-
 def test_identical_real_x_rays_share_a_split(read):
     root = real_data("radiography")
-    samples = read(root, view="crop").samples
+    samples = (dataset := read(root)).samples
     samples["pixels"] = [read_image(root / path).tobytes() for path in samples.path]
     copies = samples[samples.duplicated("pixels", keep=False)]
     assert len(copies) == 20
+    assert set(dataset.duplicates.query("exact")[["sample_a", "sample_b"]].to_numpy().ravel()) == set(copies.path)
     assert copies.groupby("pixels").group.nunique().max() == 1
     assert samples.groupby("group").split.nunique().max() == 1

@@ -1,13 +1,15 @@
 """What results depend on, and what they must not."""
 
+import re
 import shutil
 from collections import Counter
+from functools import partial
 
 import numpy as np
 import pandas as pd
 import pytest
 from PIL import Image
-from studies import write_study
+from studies import untimed, write_study
 
 import raybench
 from raybench.errors import IncompleteError
@@ -27,15 +29,14 @@ def test_test_pixels_change_no_choice_and_no_weight(swept, inline, tmp_path):
 
     assert len(weights(swept.out)) == 8 + 2
     assert weights(second.folder) == weights(swept.out)
-    for name in ("samples", "search", "snapshots", "epochs"):
-        pd.testing.assert_frame_equal(getattr(second, name), getattr(first, name))
-    pd.testing.assert_frame_equal(second.runs.drop(columns="seconds"), first.runs.drop(columns="seconds"))
+    for name in ("samples", "shortcuts", "search", "snapshots", "similarity", "copies", "epochs", "runs"):
+        pd.testing.assert_frame_equal(*(untimed(getattr(results, name)) for results in (first, second)))
     changed = second.predictions.p_clear != first.predictions.p_clear
     assert changed.tolist() == (first.predictions.split == "test").tolist()
 
 
 def runs(count):
-    return {"run": count, "prediction": count}
+    return {"run": count, "prediction": count, "attention": count}
 
 
 @pytest.mark.parametrize(
@@ -50,8 +51,8 @@ def runs(count):
         ({"train.lr": 0.002}, {"trial": 4 + 2} | runs(8)),
         ({"train.effort": "per-scenario"}, {"trial": 4 + 2} | runs(6)),
         ({"search.halving": False}, {"trial": 2}),
-        ({"quality.samples": 12}, {"score": 2}),
-        ({"quality.features.size": 24}, {"features": 2, "score": 2}),
+        ({"quality.samples": 12}, {"score": 2, "copies": 1}),
+        ({"quality.features.size": 24}, {"features": 3, "score": 2, "distances": 1}),
         ({"sources.stylegan.snapshots": 4}, {"generator": 1, "score": 2}),
         ({"sources.stylegan.seed": 1}, {"generator": 1, "score": 2}),
     ],
@@ -64,7 +65,7 @@ def test_a_change_reruns_exactly_what_depends_on_it(swept, copy, inline, change,
     if chosen(before.search, ["geometry", "zoom"]) != chosen(after.search, ["geometry", "zoom"]):
         expected.update({"examples": 1} | runs(0 if expected["run"] else 2))
     if chosen(before.snapshots, ["kimg"]) != chosen(after.snapshots, ["kimg"]) or "sources.stylegan.seed" in change:
-        expected.update({"examples": 1} | runs(2))
+        expected.update({"examples": 1, "copies": 1, "similarity": 2} | runs(2))
     assert Counter(unit.stage for unit in inline) == expected
 
 
@@ -79,7 +80,7 @@ def test_moved_data_rerun_nothing_and_a_changed_test_image_only_predictions(swep
     file = data / results.samples.query("split == 'test'").path.iloc[0]
     Image.open(file).rotate(5).save(file)
     raybench.sweep(swept.study, data=data, out=copy, quiet=True)
-    assert Counter(unit.stage for unit in inline) == {"prediction": 8}
+    assert Counter(unit.stage for unit in inline) == {"prediction": 8, "attention": 8}
 
 
 @pytest.mark.parametrize(
@@ -92,7 +93,8 @@ def test_a_file_cut_short_is_made_again(swept, copy, inline, pattern, stage):
     file.write_bytes(whole[: len(whole) // 2])
     raybench.sweep(swept.study, out=copy, quiet=True)
     assert [unit.stage for unit in inline] == [stage]
-    assert file.read_bytes() == whole
+    untimed_bytes = partial(re.sub, rb'"seconds": [^,}]+', b"")
+    assert untimed_bytes(file.read_bytes()) == untimed_bytes(whole)
 
 
 def test_a_diverged_model_is_named_and_gets_no_verdict(swept, copy, inline, capsys):

@@ -13,9 +13,9 @@ from studies import noise_pack
 from raybench.engine.backlog import ATTEMPTS, Backlog
 from raybench.engine.client import Engine
 from raybench.engine.messages import Outcome, Setup
+from raybench.engine.preflight import trials_per_node
 from raybench.errors import DivergedError
 from raybench.machine import Hardware
-from raybench.preflight import trials_per_node
 from raybench.settings import Gpu
 from raybench.sources.generating import GeneratorTraining
 from raybench.sources.stylegan import StyleGAN

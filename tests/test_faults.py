@@ -38,8 +38,9 @@ def test_ctrl_c_then_kill_then_the_same_command(swept, copy, inline):
 
 
 def test_real_images_are_uploaded_only_with_consent_and_only_once(swept, s3, inline):
+    """They are 84 images, and the masks of the 18 test images."""
     with pytest.raises(
-        raybench.InputError, match=r"upload 84 prepared images to s3://bucket-\d+/study/store; pass --yes"
+        raybench.InputError, match=r"upload 102 prepared images to s3://bucket-\d+/study/store; pass --yes"
     ):
         raybench.sweep(swept.study, out=s3.uri, quiet=True)
     assert not [key for key in keys(s3) if "/pack/" in key]

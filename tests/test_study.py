@@ -2,7 +2,8 @@ import pytest
 from studies import STUDY
 
 from raybench import InputError
-from raybench.halving import rounds
+from raybench.searchable import Dimension, grid_size
+from raybench.stages.halving import rounds
 from raybench.study.amounts import additions
 from raybench.study.files import PRESETS, read_study, write_study
 
@@ -17,9 +18,9 @@ def read(tmp_path):
 
 
 @pytest.mark.parametrize("preset", PRESETS)
-def test_every_preset_has_27_points_and_5_seeds_and_survives_being_written(preset, read):
+def test_every_preset_has_5_seeds_and_survives_being_written(preset, read):
     study = read_study(preset, data="images")
-    assert (len(study.sources["classical"].points), study.seeds) == (27, 5)
+    assert (study.search_budget, study.seeds) == (27, 5)
     assert read(write_study(study)).model_dump() == study.model_dump()
 
 
@@ -31,6 +32,34 @@ def test_the_paper_preset_follows_the_paper():
         ("rmsprop", "fedoruk", 25, "per-scenario"),
     ]
     assert not study.search.halving
+    assert grid_size(study.sources["classical"].searched) == 27
+
+
+def test_the_other_papers_presets_follow_them():
+    kloska, loey = (read_study(name, data="images") for name in ("kloska-2023", "loey-2020"))
+    assert len({(kloska.basis(scenario), scenario.transform) for scenario in kloska.scenarios.values()}) == 7 * 2
+    assert [425 + scenario.added((191, 234)) for scenario in loey.scenarios.values()] == [
+        191 + 234,
+        2292 + 2808,
+        2191 + 2234,
+        4292 + 4808,
+    ]
+
+
+def test_fractions_repeat_every_scenario_against_its_own_baselines(read):
+    scenarios = read(STUDY, fractions=[0.25, 1]).scenarios
+    assert len(scenarios) == 8
+    assert (scenarios["classical"].fraction, scenarios["classical @ 25%"].fraction) == (1, 0.25)
+    assert scenarios["classical @ 25%"].against == ("none @ 25%", "balanced @ 25%")
+
+
+def test_ranges_and_a_scenarios_own_settings_survive_being_written(read):
+    lr, mixup = {"range": ["1e-4", "1e-2"], "log": "true"}, {"grid": ["0.2", "1"]}
+    study = read(write_study(read(STUDY, **{"train.lr": lr, "scenarios.none.train": {"mixup": mixup}})))
+    searched = study.training(study.models[0], study.scenarios["none"]).searched
+    assert searched == {"lr": Dimension((1e-4, 1e-2), "range", log=True), "mixup": Dimension((0.2, 1.0))}
+    fixed = read(STUDY, **{"train.lr": lr, "scenarios.none.train.lr": 0.5})
+    assert not fixed.training(fixed.models[0], fixed.scenarios["none"]).searched
 
 
 def test_which_study_is_meant_when_none_is_named(tmp_path, monkeypatch):

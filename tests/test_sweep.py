@@ -15,7 +15,7 @@ from sklearn.metrics import balanced_accuracy_score
 from studies import CLASSES, command, stored
 
 import raybench
-from raybench.results import DERIVED, MEASURED
+from raybench.tables import DERIVED, MEASURED
 
 
 def test_every_stage_fills_its_table(swept):
@@ -39,7 +39,13 @@ def test_every_stage_fills_its_table(swept):
         ("gan", "none"),
     ]
     assert results.failures.empty
-    assert list(results.pictures) == ["real", "copies", "classical", "stylegan"]
+    assert [picture.kind for picture in results.pictures] == ["real", *["source"] * 3, "nearest", *["saliency"] * 4]
+    assert len(results.distances) == 3
+    assert results.copies[["label", "samples"]].to_numpy().tolist() == [["fluid", 16], ["haze", 16]]
+    assert len(results.attention) == 4 * 2
+    assert set(results.shortcuts.probe) == {"file properties", "border", "outside the mask"}
+    pairs = results.similarity.query("metric == 'ssim' and source.isna()").groupby(["set_a", "set_b"])["count"].sum()
+    assert (pairs["clear", "clear"], pairs["fluid", "haze"]) == (20 * 19 / 2, 8 * 12)
 
 
 def test_tables_agree_with_each_other(swept):
@@ -92,7 +98,9 @@ def test_more_seeds_train_only_the_new_runs_and_archive_the_old_tables(swept, co
     assert command("sweep", swept.study, "--out", copy, "--set", "seeds=3").returncode == 0
     after = stored(copy)
     assert before.items() <= after.items()
-    assert sorted(key.partition("/")[0] for key in after.keys() - before) == ["prediction"] * 4 + ["run"] * 4
+    assert sorted(key.partition("/")[0] for key in after.keys() - before) == sorted(
+        ["attention", "prediction", "run"] * 4
+    )
     old, (archived,) = raybench.load(swept.out), (copy / "archive").iterdir()
     pd.testing.assert_frame_equal(raybench.load(archived).predictions, old.predictions)
     kept = raybench.load(copy).predictions.query("seed < 2").reset_index(drop=True)

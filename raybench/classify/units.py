@@ -50,7 +50,9 @@ class Course:
         return {name: value for name, value in inputs.items() if name != "transform" or value}
 
 
-def steps_per_epoch(train: Train, images: int) -> int:
+def steps_per_epoch(train: Train, whole: int, own: int) -> int:
+    """From the images in the whole real training set, and those in a scenario's own, added ones included."""
+    images = whole if train.effort == "equal" else own
     return max(math.ceil(images / train.batch_size), math.ceil(train.min_steps / train.epochs))
 
 

@@ -46,6 +46,6 @@ class Dataset:
     materials: tuple[Material, ...]
     """The first is the whole training set, in the data's own view."""
     thumbnails: Pack
-    """Those of all held-out images, uncropped."""
+    """Those of all images, uncropped: label 0 in training, and 1 if held out."""
     marks: Pack | None
     """Some crops with annotation marks (label 1) and without (0), to check by eye."""

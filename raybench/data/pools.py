@@ -57,9 +57,9 @@ def _pool(listing: Listing, dataset: Dataset, material: Material, store: Store, 
 
     cuts, thumbnails = zip(*all_read(read_all(listing.files, read, progress, "Read made images")), strict=True)
     pixels = stacked(cuts, colour=material.train.channels == 3)
-    leaks = nearest(np.stack(thumbnails), dataset.thumbnails.open(store).pixels)[1]
-    for held_out in (material.val, *material.tests.values()):
-        leaks |= nearest(pixels, held_out.open(store).pixels)[1]
+    real = [pack.open(store).pixels for pack in (material.train, material.val, *material.tests.values())]
+    whole = Images(np.concatenate(real), np.repeat([0, 1], [len(real[0]), sum(map(len, real[1:]))]))
+    leaks = _copies_held_out(pixels, whole) | _copies_held_out(np.stack(thumbnails), dataset.thumbnails.open(store))
     if copied := [file.path for file, leak in zip(listing.files, leaks, strict=True) if leak]:
         raise InputError(
             f"{len(copied):,} of its images copy validation or test images, so whatever made them has seen those: "
@@ -69,3 +69,9 @@ def _pool(listing: Listing, dataset: Dataset, material: Material, store: Store, 
     pack = Pack.write(store, Images(pixels, labels), len(dataset.classes))
     store.write(key, vars(pack))
     return pack
+
+
+def _copies_held_out(made: np.ndarray, real: Images) -> np.ndarray:
+    """`real` has label 1 if held out. A training image that is nearer explains the likeness."""
+    places, copies = nearest(made, real.pixels)
+    return np.asarray(copies & (real.labels[places] == 1))

@@ -111,8 +111,8 @@ def _read(
             train = pack(part, [pixels[place][view] for place in part], colour)
             materials[view, fraction] = Material(view, fraction, train, val, held, outlines)
 
-    held_out = samples.index[samples.split != "train"]
-    thumbnails = pack(held_out, [scans[place].thumbnail[..., None] for place in held_out])
+    small = stacked([scans[place].thumbnail[..., None] for place in samples.index], colour=False)
+    thumbnails = Pack.write(store, Images(small, (samples.split != "train").to_numpy(np.int64)), classes=2)
     sheet = Pack.write(store, contact_sheet(inputs, found.samples, masks.of, data), 2) if data.marks else None
     packs = _PACKS.dump_python((tuple(materials[basis] for basis in bases), thumbnails, sheet), mode="json")
     greyed = [f"{len(coloured):,} images had colour and were made grey (see data.colour)."]

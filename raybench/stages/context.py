@@ -70,6 +70,5 @@ class Context:
         return Probe(Run(replace(course, steps=PROBE_STEPS), epochs=1), PROBE_STEPS * train.batch_size)
 
     def _steps(self, train: Train, scenario: Scenario) -> int:
-        """Equal effort is that of the whole real training set, whatever a scenario's fraction."""
         own, whole = self.material(scenario).train.counts, self.materials[self.study.bases[0]].train.counts
-        return steps_per_epoch(train, sum(whole) if train.effort == "equal" else sum(own) + scenario.added(own))
+        return steps_per_epoch(train, sum(whole), sum(own) + scenario.added(own))
