@@ -1,6 +1,7 @@
 """The verdicts in a few sentences, however many there are."""
 
 from collections.abc import Iterator
+from math import inf
 
 import pandas as pd
 
@@ -35,15 +36,17 @@ def _decided(found: Findings, verdicts: pd.DataFrame) -> Iterator[str]:
     if len(helped):
         toughest = helped.sort_values("difference", kind="stable").drop_duplicates(ARM)
         yield f"{where}, {_scenarios(found, helped)} helped."
-        yield _example(found, toughest, "The largest gain", -1)
+        yield _example(found, toughest, verdicts["difference"], "largest gain")
     else:
         yield f"{where}, no scenario was shown to " + ("beat all of its baselines." if len(partly) else "help.")
     if len(partly):
         yield f"Better than only some baselines: {_scenarios(found, partly)}."
         if helped.empty:
-            yield _example(found, partly, "The largest gain", -1)
+            yield _example(found, partly, verdicts["difference"], "largest gain")
     if len(worse):
-        yield _example(found, worse, f"Worse than a baseline: {_scenarios(found, worse)}. The largest loss", 0)
+        if len(worse) > 1:
+            yield f"Worse than a baseline: {_scenarios(found, worse)}."
+        yield _example(found, worse, -verdicts["difference"], "largest loss")
     if len(equivalent):
         margin = amount(equivalent["margin"].iloc[0], found.metric, sign="")
         yield f"Within ±{margin} of a baseline, and so equivalent to it: {_scenarios(found, equivalent)}."
@@ -51,16 +54,19 @@ def _decided(found: Findings, verdicts: pd.DataFrame) -> Iterator[str]:
 
 def _open(found: Findings, verdicts: pd.DataFrame) -> Iterator[str]:
     undecided = verdicts[verdicts["verdict"] == "inconclusive"]
+    if len(undecided) > 1:
+        which = "All" if len(undecided) == len(verdicts) else f"{len(undecided)} of the"
+        yield f"{which} {len(verdicts)} comparisons are inconclusive."
     if len(undecided):
-        lead = f"{len(undecided)} of {len(verdicts)} comparisons are inconclusive. The most promising"
-        yield _example(found, undecided, lead, -1)
+        yield _example(found, undecided, verdicts["difference"], "most promising")
 
 
 def _controls(found: Findings, controls: pd.DataFrame) -> Iterator[str]:
-    if len(controls):
+    if len(controls) > 1:
         alarms = int(controls["verdict"].isin(["better", "worse"]).sum())
-        lead = f"{len(controls)} controls raised {count(alarms, 'false alarm')}. The largest difference"
-        yield _example(found, controls, lead, -1, by=controls["difference"].abs())
+        yield f"The {len(controls)} comparisons with a control raised {count(alarms, 'false alarm')}."
+    if len(controls):
+        yield _example(found, controls, controls["difference"].abs(), "widest gap")
 
 
 def _elsewhere(found: Findings, verdicts: pd.DataFrame) -> Iterator[str]:
@@ -81,11 +87,10 @@ def _scenarios(found: Findings, verdicts: pd.DataFrame) -> str:
     return listing([name if total == 1 else f"{name} ({n} of {total} models)" for name, n in models.items()], NAMED)
 
 
-def _example(found: Findings, verdicts: pd.DataFrame, lead: str, place: int, by: pd.Series | None = None) -> str:
-    """The verdict with the lowest (0) or highest (-1) difference. A lone one needs no `lead`."""
-    order = (verdicts["difference"] if by is None else by).sort_values(na_position="first", kind="stable").index
-    row = verdicts.loc[order[place]]
-    if len(found.models) == 1:
-        return found.sentence(row) if len(verdicts) == 1 else f"{lead}: {found.sentence(row)}"
-    opening = f"With {row.model}," if len(verdicts) == 1 else f"{lead}, with {row.model}:"
-    return f"{opening} {found.sentence(row)}"
+def _example(found: Findings, verdicts: pd.DataFrame, sizes: pd.Series, superlative: str) -> str:
+    """The verdict of the greatest size."""
+    row = verdicts.loc[sizes[verdicts.index].fillna(-inf).idxmax()]
+    several = len(found.models) > 1
+    if len(verdicts) == 1:
+        return f"With {row.model}, " * several + found.sentence(row)
+    return found.sentence(row, f"The {superlative}{f', with {row.model},' * several} is")

@@ -24,6 +24,8 @@ def counts(samples: pd.DataFrame) -> pd.DataFrame:
 
 
 def duplicates_sentence(duplicates: pd.DataFrame) -> str:
+    if duplicates.empty:
+        return "No duplicates were found."
     exact, disputed = int(duplicates["exact"].sum()), len(conflicts(duplicates))
     found = f"Duplicates: {count(exact, 'exact pair')} and {count(len(duplicates) - exact, 'near pair')}"
     return f"{found}, {disputed or 'none'} with conflicting labels."

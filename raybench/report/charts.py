@@ -8,6 +8,7 @@ from __future__ import annotations
 import json
 from collections.abc import Iterable, Sequence
 from itertools import cycle, islice
+from math import ceil
 from typing import Any
 
 import pandas as pd
@@ -27,6 +28,7 @@ WIDTH = 920
 """The pixels that a figure's panels may take up side by side."""
 PNG_SCALE = 2
 
+# No text is bold and nothing is translucent: a PDF lists several fonts or opacities in a random order.
 _LABELS = {"labelColor": INK, "labelFontSize": 11, "titleColor": SOFT, "titleFontSize": 11, "titleFontWeight": "normal"}
 _THEME = {
     "aria": False,  # the caption describes a figure, and a label on every mark would double the page
@@ -34,9 +36,9 @@ _THEME = {
     "view": {"stroke": None},
     "axis": _LABELS | {"gridColor": WASH, "domainColor": SOFT, "tickColor": SOFT, "labelLimit": 220},
     "axisQuantitative": {"tickCount": 4},
-    "legend": _LABELS | {"orient": "top", "title": None, "labelLimit": 300, "columnPadding": 16},
-    "header": _LABELS | {"title": None, "labelFontWeight": "bold", "labelPadding": 4},
-    "title": {"color": INK, "fontSize": 11},
+    "legend": _LABELS | {"orient": "top", "title": None, "labelLimit": 300, "columnPadding": 16, "symbolLimit": 0},
+    "header": _LABELS | {"title": None, "labelFontSize": 12, "labelPadding": 4},
+    "title": {"color": INK, "fontSize": 12, "fontWeight": "normal"},
     "text": {"color": INK, "fontSize": 11},
     "point": {"filled": True, "opacity": 1, "size": 55},
     "line": {"strokeWidth": 1.6},
@@ -96,9 +98,10 @@ def series(field: str, names: Sequence[str], **styles: Sequence[Any]) -> Chart:
 
 def panels(titles: Sequence[str | Sequence[str]], layers: list[Chart], width: int, height: int, gap: int = 20) -> Chart:
     """A grid with a panel for each value of the field `panel`, which is a place in `titles`."""
+    rows = ceil(len(titles) / max(1, WIDTH // (width + gap)))
     return {
         "facet": {"field": "panel", "type": "ordinal", "header": named(titles) | {"labelLimit": width + gap - 4}},
-        "columns": max(1, min(len(titles), WIDTH // (width + gap))),
+        "columns": ceil(len(titles) / rows),
         "spacing": gap,
         "spec": {"width": width, "height": height, "layer": layers},
     }

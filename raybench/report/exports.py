@@ -1,21 +1,24 @@
 """A table as a CSV file and as LaTeX."""
 
+from __future__ import annotations
+
 import re
 import textwrap
-from collections.abc import Iterator
-
-import pandas as pd
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
 
 from raybench.report.blocks import Table
 from raybench.report.wording import printable
 
-LINE = 78
+LINE = 84
 """The characters of `\\footnotesize` that fit across the article class's text, which is narrower than most."""
 GAP = 2
 CELL = 24
 """Longer texts are wrapped."""
-PAGE = 36
-"""The rows that fit a float."""
+NARROW = 12
+"""No heading is wrapped to less."""
+PAGE = 46
+"""The lines that fit a page under a caption."""
 
 _ESCAPES = {char: f"\\{char}" for char in "&%$#{}"} | {
     "_": r"{\ttfamily\char95}",  # the text font's own is only a rule
@@ -36,9 +39,43 @@ _ESCAPES = {char: f"\\{char}" for char in "&%$#{}"} | {
     "×": r"$\times$",
     "\N{NO-BREAK SPACE}": "~",
 }
-_OTHER_SCRIPTS = r"""% pdfLaTeX prints the code of a character that the document cannot set. XeLaTeX and LuaLaTeX set them all.
+_OTHER_SCRIPTS = r"""% pdfLaTeX prints the code of a character that the document cannot set.
 \providecommand\rbchar[2]{\ifdefined\Umathchar #1\else\ifcsname u8:\detokenize{#1}\endcsname
-  {\ifnum\pdfstrcmp{\encodingdefault}{OT1}=0 \fontencoding{T1}\selectfont\fi #1}\else{[}U+#2]\fi\fi}"""
+  {\ifnum\pdfstrcmp{\encodingdefault}{OT1}=0 \fontencoding{T1}\selectfont\fi #1}%
+  \else\allowbreak{[}U+#2]\allowbreak\fi\fi}"""
+
+_STYLE = r"\footnotesize\setlength\tabcolsep{4pt}"
+_END = r"\end{tabular}\par\medskip"
+
+
+@dataclass(frozen=True)
+class _Column:
+    cells: list[list[str]]
+    """The lines of the heading, and of each row."""
+    side: str
+    width: int
+
+    @staticmethod
+    def of(heading: str, texts: Iterable[str], side: str, limit: int) -> _Column:
+        limit = min(limit, max([NARROW, *map(len, texts)]))
+        cells = [[text] if len(text) <= limit else textwrap.wrap(text, limit) or [""] for text in (heading, *texts)]
+        width = max(max(len(line), NARROW * bool(_foreign(line))) for cell in cells for line in cell)
+        return _Column(cells, side, width)
+
+    def heights(self) -> list[int]:
+        """At worst, each character of another script takes a line."""
+        return [len(cell) + _foreign("".join(cell)) for cell in self.cells]
+
+    def written(self) -> Iterator[str]:
+        for place, cell in enumerate(self.cells):
+            text, anchor = r"\\".join(map(_escaped, cell)), "t" if place else "b"
+            if _foreign("".join(cell)):  # its width depends on the document, so TeX must wrap it
+                ragged = r"\raggedright" if self.side == "l" else r"\raggedleft"
+                yield rf"\parbox[{anchor}]{{{self.width / 2}em}}{{{ragged}\strut {text}\strut}}"
+            elif len(cell) > 1:
+                yield rf"\begin{{tabular}}[{anchor}]{{@{{}}{self.side}@{{}}}}{text}\end{{tabular}}"
+            else:
+                yield text
 
 
 def csv(table: Table) -> bytes:
@@ -47,78 +84,61 @@ def csv(table: Table) -> bytes:
     def inert(cell: object) -> object:
         return f"'{cell}" if isinstance(cell, str) and re.match(r"\s*[=+@-]|[\t\r]", cell) else cell
 
-    texts = table.data.select_dtypes(exclude=["number", "bool"]).map(inert, na_action="ignore")
-    safe = table.data.assign(**texts).rename(columns=inert)
+    safe = table.data.astype(object).map(inert).rename(columns=inert)
     # Without the byte order mark, Excel misreads every script but Latin.
     return str(safe.to_csv(index=False, lineterminator="\r\n")).encode("utf-8-sig", "replace")
 
 
 def latex(table: Table, label: str) -> bytes:
-    """For `\\input`. A wide table is cut into parts that repeat its names, and a long one breaks across pages."""
-    parts = list(_parts(table))
-    caption = rf"\caption{{{_escaped(table.caption)}}}\label{{tab:{label}}}"
-    style = r"\footnotesize\setlength\tabcolsep{4pt}"
-    if sum(_height(part) for part in parts) <= PAGE:
-        packages, lines = "booktabs", [r"\begin{table}[htbp]", r"\centering" + style, caption]
-        for part in parts:
-            columns, head, body = _pieces(part, table.names)
-            lines += [rf"\begin{{tabular}}{{{columns}}}", head, body, r"\end{tabular}\par\medskip"]
-        lines.append(r"\end{table}")
-    else:
-        packages, lines = "booktabs,longtable", [r"\begingroup" + style]
-        for place, part in enumerate(parts):
-            columns, head, body = _pieces(part, table.names)
-            first = [r"\addtocounter{table}{-1}"] if place else []
-            first += [
-                rf"\begin{{longtable}}{{{columns}}}",
-                *([] if place else [rf"{caption}\\", head, r"\endfirsthead"]),
-            ]
-            lines += [*first, head, r"\endhead", body, r"\end{longtable}"]
-        lines.append(r"\endgroup")
+    """For `\\input`. A table that is too wide or too long for a page is cut into parts that repeat names and heads."""
+    pieces = [piece for columns in _parts(table) for piece in _tabulars(columns)]
+    first, *rest = (text for text, _ in pieces)
+    caption = rf"\caption{{{_escaped(table.caption)}}}\label{{tab:{label}}}\medskip"
+    if sum(height for _, height in pieces) <= PAGE:
+        lines = [r"\begin{table}[htbp]", r"\centering" + _STYLE, caption, first, *rest, r"\end{table}"]
+    else:  # a float cannot break across pages, so this is captioned as a table without being one
+        top = [r"\begin{minipage}{\linewidth}\centering\expandafter\def\csname @captype\endcsname{table}", caption]
+        continued = [rf"\tablename~\thetable, continued\par\nobreak\smallskip {text}" for text in rest]
+        lines = [r"\begin{center}" + _STYLE, *top, first, r"\end{minipage}\par\medskip", *continued, r"\end{center}"]
     text = "\n".join(lines)
-    return "\n".join(
-        [rf"% Needs \usepackage{{{packages}}}", *[_OTHER_SCRIPTS] * (r"\rbchar" in text), text, ""]
-    ).encode()
+    return "\n".join([r"% Needs \usepackage{booktabs}", *[_OTHER_SCRIPTS] * (r"\rbchar" in text), text, ""]).encode()
 
 
-def _parts(table: Table) -> Iterator[pd.DataFrame]:
-    """Sets of columns that fit a line. Each heading and cell is a tuple of lines."""
-    longest = min(CELL, (LINE - CELL) // max(table.names, 1) - GAP)
-    columns = []
-    for place, (heading, texts) in enumerate(table.shown.items()):
-        width = min(max([12, *map(len, texts)]), longest if place < table.names else CELL)
-        columns.append([_wrapped(text, width) for text in (heading, *texts)])
-    widths = [GAP + max(len(line) for cell in column for line in cell) for column in columns]
-    names = kept = list(range(table.names))
-    for place in range(table.names, len(columns)):
-        if kept != names and sum(widths[each] for each in (*kept, place)) > LINE:
-            yield pd.DataFrame({each: columns[each] for each in kept})
-            kept = names
-        kept = [*kept, place]
-    yield pd.DataFrame({each: columns[each] for each in kept})
+def _parts(table: Table) -> Iterator[list[_Column]]:
+    """Sets of columns that fit a line."""
+    longest_name = min(CELL, (LINE - CELL) // max(table.names, 1) - GAP)
+    columns = [
+        _Column.of(heading, texts, *(("l", longest_name) if place < table.names else ("r", CELL)))
+        for place, (heading, texts) in enumerate(table.shown.items())
+    ]
+    names = part = columns[: table.names]
+    for column in columns[table.names :]:
+        if part is not names and sum(each.width + GAP for each in (*part, column)) > LINE:
+            yield part
+            part = names
+        part = [*part, column]
+    yield part
 
 
-def _wrapped(text: str, width: int) -> tuple[str, ...]:
-    return (text,) if len(text) <= width else tuple(textwrap.wrap(printable(text), width)) or ("",)
+def _tabulars(columns: list[_Column]) -> Iterator[tuple[str, int]]:
+    """Sets of rows that fit a page, each with its height in lines."""
+    head, *rows = (" & ".join(row) + r" \\" for row in zip(*(column.written() for column in columns), strict=True))
+    top, *heights = map(max, zip(*(column.heights() for column in columns), strict=True))
+    pages: list[list[str]] = []
+    used: list[int] = []
+    for row, height in zip(rows, heights, strict=True):
+        if not pages or used[-1] + height > PAGE:
+            pages.append([])
+            used.append(top + 2)
+        pages[-1].append(row)
+        used[-1] += height
+    begin = rf"\begin{{tabular}}{{@{{}}{''.join(column.side for column in columns)}@{{}}}}"
+    for page, height in zip(pages, used, strict=True):
+        yield "\n".join([begin, r"\toprule", head, r"\midrule", *page, r"\bottomrule", _END]), height
 
 
-def _height(part: pd.DataFrame) -> int:
-    return int(part.map(len).max(axis=1).sum()) + 2
-
-
-def _pieces(part: pd.DataFrame, names: int) -> tuple[str, str, str]:
-    """The column types, the head and the body."""
-    sides = "l" * names + "r" * (part.shape[1] - names)
-    head, *rows = (
-        " & ".join(_cell(lines, side, "t" if place else "b") for lines, side in zip(row, sides, strict=True)) + r" \\"
-        for place, row in enumerate(part.to_numpy())
-    )
-    return f"@{{}}{sides}@{{}}", f"\\toprule\n{head}\n\\midrule", "\n".join([*rows, r"\bottomrule"])
-
-
-def _cell(lines: tuple[str, ...], side: str, anchor: str) -> str:
-    text = r"\\".join(map(_escaped, lines))
-    return rf"\begin{{tabular}}[{anchor}]{{@{{}}{side}@{{}}}}{text}\end{{tabular}}" if len(lines) > 1 else text
+def _foreign(text: str) -> int:
+    return sum(ord(char) > 0xFF and char not in _ESCAPES for char in text)
 
 
 def _escaped(text: str) -> str:

@@ -23,6 +23,13 @@ def held_out(metrics: pd.DataFrame) -> list[str]:
     return sorted(set(metrics["split"]) - {"val"}, key=lambda name: (name != "test", name != MARKED, name))
 
 
+def with_marked(predictions: pd.DataFrame, samples: pd.DataFrame) -> pd.DataFrame:
+    """With those for marked test images once more, as a test set of their own."""
+    marked = predictions["sample_id"].isin(samples.loc[samples["marked"], "sample_id"])
+    again = predictions[marked & (predictions["split"] == "test")].assign(split=MARKED)
+    return pd.concat([predictions, again], ignore_index=True) if len(again) else predictions
+
+
 def in_order(table: pd.DataFrame, scenarios: Sequence[str]) -> pd.DataFrame:
     """The rows by model, and then as `scenarios` are listed."""
     rank = {name: index for index, name in enumerate(scenarios)}
@@ -92,13 +99,9 @@ class Findings:
     @cached_property
     def assessments(self) -> dict[str, dict[Arm, Assessment]]:
         """By test set."""
-        predictions, samples = self.results.predictions, self.results.samples
-        predictions = predictions[pd.MultiIndex.from_frame(predictions[ARM]).isin(self.arms)]
-        if MARKED in self.splits:
-            marked = predictions["sample_id"].isin(samples.loc[samples["marked"], "sample_id"])
-            again = predictions[marked & (predictions["split"] == "test")].assign(split=MARKED)
-            predictions = pd.concat([predictions, again], ignore_index=True)
-        panel = arrange(predictions)
+        predictions = self.results.predictions
+        whole = predictions[pd.MultiIndex.from_frame(predictions[ARM]).isin(self.arms)]
+        panel = arrange(with_marked(whole, self.results.samples))
         return {
             name: {arm: Assessment.of(panel, name, arm, self.positive) for arm in self.arms} for name in self.splits
         }
@@ -139,7 +142,7 @@ class Findings:
         fraction = "" if row["fraction"] == 1 else f" @ {100 * row['fraction']:g}%"
         return f"{row['source']}{view}{fraction}"
 
-    def sentence(self, verdict: Any) -> str:
+    def sentence(self, verdict: Any, lead: str = "") -> str:
         generators = set(self.results.snapshots["source"])
         generated = {name for name, scenario in self.scenarios.items() if generators & set(scenario["add"])}
-        return wording.verdict_sentence(verdict, generated, self.positive)
+        return wording.verdict_sentence(verdict, generated, self.positive, lead)

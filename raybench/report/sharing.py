@@ -47,7 +47,8 @@ def anonymous(results: Results) -> Results:
         "duplicates": tables["duplicates"].assign(sample_a=pd.NA, sample_b=pd.NA),
         "failures": failures.assign(error=pd.NA, name=failures["name"].str.replace(_PATH, HIDDEN, regex=True)),
     }
-    return replace(results, study=_without_paths(results.study), provenance=provenance, **tables)
+    study = _without_paths(results.study) | {"positive": results.study["positive"]}
+    return replace(results, study=study, provenance=provenance, **tables)
 
 
 def _title(model: dict[str, Any]) -> str:

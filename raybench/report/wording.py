@@ -108,8 +108,8 @@ def listing(items: Collection[str], limit: int | None = None) -> str:
     return f"{', '.join(first)} and {last}" if first else last
 
 
-def verdict_sentence(row: Any, generated: Collection[str] = (), positive: str | None = None) -> str:
-    """A row of `verdicts`, with a further column `control`, in words.
+def verdict_sentence(row: Any, generated: Collection[str] = (), positive: str | None = None, lead: str = "") -> str:
+    """A row of `verdicts`, with a further column `control`, in words. A `lead` takes the place of the verdict.
 
     A generator is trained once, so the claim about a scenario in `generated` is only about that one.
     """
@@ -118,7 +118,7 @@ def verdict_sentence(row: Any, generated: Collection[str] = (), positive: str | 
     )
     if row.control:
         scenario += ", a control that differs from its baseline only in its seeds,"
-    claim = f"{scenario} {_RELATIONS[row.verdict]} {baseline}"
+    claim = f"{lead} {scenario} against {baseline}" if lead else f"{scenario} {_RELATIONS[row.verdict]} {baseline}"
     if row.verdict == "equivalent":
         claim += f" within ±{amount(row.margin, row.metric, sign='')}"
     if pd.notna(row.difference):

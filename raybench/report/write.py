@@ -45,7 +45,8 @@ def write_report(results: Results, folder: Path, share: bool = False) -> None:
 
 def _files(results: Results) -> dict[str, bytes]:
     content = sections(Findings(results))
-    stems, files, drawings = _stems(content), {}, {}
+    stems, drawings = _stems(content), {}
+    files: dict[str, bytes] = {}
     for block, stem in stems.items():
         if isinstance(block, Figure):
             drawings[block] = drawing = charts.svg(block.chart)

@@ -32,7 +32,7 @@ def calibration(found: Findings) -> Iterator[Block]:
             "Brier score is the squared error of the probabilities, summed over the classes."
         )
         table = Table(f"calibration {split}", caption, errors, by_arm(errors, headings(found, errors)), names=2)
-        blocks = [table, _reliability(found, split)]
+        blocks: list[Block] = [table, _reliability(found, split)]
         yield from folded(f"Calibration on {where}", blocks, when=place > 0 or len(found.arms) > LONG)
 
 

@@ -22,7 +22,7 @@ def compute(found: Findings) -> Iterator[Block]:
     longest = costs["total_seconds"].max()
     unit, length = ("hours", 3600) if longest > 4 * 3600 else ("minutes", 60) if longest > 240 else ("seconds", 1)
     if len(points := costs.dropna(subset=["difference", "total_seconds"])):
-        x = quantity("time", f"{unit} of training", {"zero": True})
+        x = quantity("time", f"{unit} of training", {"zero": True, "padding": 12})
         series = [f"{row.scenario} against {row.baseline}" for row in points.itertuples()]
         points = points.assign(time=points["total_seconds"] / length)
         caption = f"Gain on {wording.split_name(found.splits[0])}, with its 95 % interval, against the time it took."

@@ -46,12 +46,10 @@ def _notes(found: Findings) -> Iterator[str]:
 
 
 def _shortcuts(probes: pd.DataFrame) -> Table:
-    rows = [
-        [row.probe, f"{row.images:,}", wording.interval(row.score, row.ci_low, row.ci_high, "accuracy")]
-        + [wording.number(row.chance, "accuracy")]
-        for row in probes.itertuples()
-    ]
-    shown = pd.DataFrame(rows, columns=["probe", "images", wording.metric_heading("balanced_accuracy"), "chance"])
+    scores = [wording.interval(row.score, row.ci_low, row.ci_high, "accuracy") for row in probes.itertuples()]
+    shown = probes[["probe", "images"]].map(wording.plain)
+    shown[wording.metric_heading("balanced_accuracy")] = scores
+    shown["chance"] = [wording.number(chance, "accuracy") for chance in probes["chance"]]
     return Table("shortcuts", "How well the class can be told from what should not show it.", probes, shown)
 
 

@@ -19,12 +19,10 @@ def gains(
     y = quantity("difference", wording.gain_heading(found.metric, found.positive), {"zero": True})
     look = charts.series("line", list(names), shape=charts.SHAPES)
     place = {"x": x, "y": y, "color": look["color"]}
-    if joined and len(names) > 1:  # or the intervals would hide each other
-        place["xOffset"] = {"field": "line", "scale": {"range": [-2 * len(names), 2 * len(names)]}}
     layers = [
         layer("rule", {"y": {"datum": 0}}, "datum.first", color=charts.SOFT),
         layer("rule", place | {"y": y | {"field": "ci_low"}, "y2": {"field": "ci_high"}}, strokeWidth=1.5),
-        *[layer("line", place, opacity=0.6)] * joined,
+        *[layer("line", place, strokeWidth=1)] * joined,
         layer("point", place | look, size=70),
     ]
     grid = charts.panels(list(titles), layers, *((420, 200) if len(titles) <= 2 else (270, 160)))

@@ -11,10 +11,14 @@ from raybench.report import charts, wording
 from raybench.report.blocks import LONG, Block, Figure, Table, folded
 from raybench.report.charts import layer
 from raybench.report.findings import ARM, Findings
+from raybench.results import Picture
 from raybench.stats.assessment import bounded
 from raybench.stats.intervals import over_seeds
 
-WIDTH = 384
+NARROW, WIDE = 376, 900
+"""Two sheets fit the page side by side, or one."""
+LOSSLESS = 100_000
+"""The bytes above which a sheet is shown as a JPEG. Forty sheets of X-rays would otherwise fill 20 MB."""
 OPEN = 4
 """The sheets that are shown before the rest are folded."""
 
@@ -34,7 +38,7 @@ def sheets(found: Findings, *kinds: str) -> Iterator[Block]:
         Figure(
             f"{picture.kind} {picture.title.removeprefix(picture.kind)}",
             _CAPTIONS[picture.kind],
-            _sheet(picture.title, picture.rows, picture.png),
+            _sheet(picture),
         )
         for picture in pictures
     ]
@@ -55,22 +59,31 @@ def saliency(found: Findings) -> Iterator[Block]:
         yield from folded("Attention inside the mask", [table], when=len(table.shown) > LONG)
 
 
-def _sheet(title: str, rows: list[str], png: bytes) -> charts.Chart:
-    across, down = Image.open(BytesIO(png)).size
-    size = {"width": WIDTH, "height": round(WIDTH * down / across)}
+def _sheet(picture: Picture) -> charts.Chart:
+    across, down = Image.open(BytesIO(picture.png)).size
+    detailed = picture.kind in ("marks", "masks") or across >= max(WIDE, 2 * down)
+    width = max(NARROW, min(across, WIDE)) if detailed else NARROW
+    size = {"width": width, "height": round(width * down / across)}
     # Small tiles are enlarged as blocks, so that nothing is shown that the pixels do not hold.
-    image = layer("image", {"url": {"field": "url"}}, x=0, y=0, align="left", baseline="top", smooth=across > WIDTH)
+    image = layer("image", {"url": {"field": "url"}}, x=0, y=0, align="left", baseline="top", smooth=across > width)
     image["mark"] |= size
     labels = {"y": {"field": "row", "type": "ordinal", "axis": None}, "x": {"value": -6}, "text": {"field": "label"}}
     layers = [
-        image | charts.data([{"url": f"data:image/png;base64,{b64encode(png).decode()}"}]),
+        image | charts.data([{"url": _address(picture.png)}]),
         layer("text", labels, align="right", limit=140)
-        | charts.data({"row": row, "label": wording.printable(label)} for row, label in enumerate(rows)),
+        | charts.data({"row": row, "label": wording.printable(label)} for row, label in enumerate(picture.rows)),
     ]
     # Equal room for the labels lines the sheets up on the page.
     room = layer("rect", {}, x=-110, x2=0, y=0, y2=1, color="white") | charts.data([{"row": 0}])
-    heading = {"text": wording.printable(title), "limit": WIDTH, "frame": "group"}
+    heading = {"text": wording.printable(picture.title), "limit": width, "frame": "group"}
     return size | {"title": heading, "layer": [room, *layers]}
+
+
+def _address(png: bytes) -> str:
+    if len(png) <= LOSSLESS:
+        return f"data:image/png;base64,{b64encode(png).decode()}"
+    Image.open(BytesIO(png)).save(jpeg := BytesIO(), "JPEG", quality=90, subsampling=0)
+    return f"data:image/jpeg;base64,{b64encode(jpeg.getvalue()).decode()}"
 
 
 def _attention(attention: pd.DataFrame) -> Table:

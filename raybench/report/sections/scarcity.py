@@ -23,7 +23,12 @@ def scarcity(found: Findings) -> Iterator[Block]:
         "intervals. Sources were fitted on each amount alone. The points share their test images, and no trend "
         "between them is tested."
     )
-    chart = gains(found, points, x, list(points["comparison"]), list(points["model"]), joined=True)
+    # Models are set slightly apart, or their intervals would hide each other.
+    place, models = pd.factorize(points["model"])
+    apart = points.assign(
+        real=points["real"] * (amounts[-1] / amounts[0]) ** ((place - place.mean()) / len(models) / 16)
+    )
+    chart = gains(found, apart, x, list(points["comparison"]), list(points["model"]), joined=True)
     yield Figure("gain by real images", caption, chart)
     rows = [[row.model, row.comparison, f"{row.real:,}", wording.gain(row), row.verdict] for row in points.itertuples()]
     heading = wording.gain_heading(found.metric, found.positive)

@@ -45,7 +45,7 @@ def _headline(found: Findings) -> Table:
         (found.assess(split, lambda assessment: map(assessment.score, metrics)) for split in found.splits),
         ignore_index=True,
     )
-    titles = [f"{name}, {split}" for name, split in zip(headings(found, estimates), estimates["split"], strict=True)]
+    titles = [f"{name} ({split})" for name, split in zip(headings(found, estimates), estimates["split"], strict=True)]
     caption = (
         "The scores to quote: means with 95 % intervals that allow for both seeds and test images "
         "(Obuchowski-Rockette)."

@@ -24,7 +24,7 @@ def search(found: Findings) -> Iterator[Block]:
     images = int((found.results.samples["split"] == "val").sum())
     winners = [f"{name}: {_winner(trials)}{remark(trials, found.metric, images)}" for name, trials in searches.items()]
     yield from folded("The winners", [Bullets(winners)], when=len(winners) > LONG / 2)
-    yield _overview(found, searches)
+    yield from folded("Every search's scores", [_overview(found, searches)], when=len(searches) > LONG)
     yield from folded("Every setting tried", (_table(found, name, trials) for name, trials in searches.items()))
 
 
@@ -46,7 +46,9 @@ def remark(ranked: pd.DataFrame, metric: str, images: int) -> str:
     if others.empty:
         return "No other setting was trained as long as the winner, so its lead cannot be judged."
     # The binomial error is exact for accuracy and a rough guide for other metrics. MCC can be negative.
-    noise = 2 * sqrt(abs(winner) * (1 - abs(winner)) / images)
+    # Agresti and Coull's four further images keep a perfect score from seeming free of noise.
+    share = (abs(winner) * images + 2) / (images + 4)
+    noise = 2 * sqrt(share * (1 - share) / (images + 4))
     close = int((winner - others <= noise).sum())
     lead = f"The winner's lead of {amount(winner - others.max(), metric, sign='')}"
     limit = f"{amount(noise, metric, sign='')}, two binomial standard errors on {count(images, 'image')}"
@@ -70,7 +72,7 @@ def _settings(trials: pd.DataFrame) -> pd.DataFrame:
 
 
 def _winner(trials: pd.DataFrame) -> str:
-    chosen = _settings(trials[trials["selected"]]).to_dict("records")
+    chosen = _settings(trials).astype(object).fillna("none")[trials["selected"]].to_dict("records")
     return f"{plain(chosen[0])} won. " if chosen else ""
 
 
@@ -94,7 +96,7 @@ def _overview(found: Findings, searches: dict[str, pd.DataFrame]) -> Figure:
     }
     size = {"width": 560, "height": 10 + 20 * len(searches)}
     caption = "Each setting's last validation score. One that was dropped early had fewer epochs to reach it."
-    return Figure("search", caption, charts.data(rows) | size | layer("point", encoding, size=70, opacity=0.85))
+    return Figure("search", caption, charts.data(rows) | size | layer("point", encoding, size=70))
 
 
 def _table(found: Findings, name: str, trials: pd.DataFrame) -> Table:

@@ -21,9 +21,12 @@ _TESTS = {
 }
 _TITLES = {"obuchowski-rockette": "Obuchowski-Rockette", "stuart-maxwell": "Stuart-Maxwell", "mcnemar": "McNemar"}
 _FILLS = {
-    "row is ahead": charts.SKY,
-    "row is behind": charts.ORANGE,
-    "they differ": charts.PINK,
+    "row is ahead": "#b3ddf5",
+    "row is ahead, p < 0.001": charts.SKY,
+    "row is behind": "#f5d999",
+    "row is behind, p < 0.001": charts.ORANGE,
+    "they differ": "#ebc9dc",
+    "they differ, p < 0.001": charts.PINK,
     "p ≥ 0.05": charts.WASH,
     "no test": "#ffffff",
 }
@@ -33,7 +36,7 @@ def significance(found: Findings) -> Iterator[Block]:
     tests = found.results.significance
     if tests.empty:
         return
-    yield "Each cell is a p-value with Holm's correction over all pairs. Below 0.05 it is coloured, and more deeply below 0.001."
+    yield "Cells are p-values with Holm's correction over all pairs, coloured below 0.05 and more deeply below 0.001."
     for place, split in enumerate(found.splits):
         rows = {test: tests[(tests["split"] == split) & (tests["test"] == test)] for test in _TESTS}
         first, *others = (_heat_map(found, own, test, split) for test, own in rows.items())
@@ -53,29 +56,31 @@ def cells(found: Findings, tests: pd.DataFrame) -> Iterator[dict[str, Any]]:
         for row, column, lead in ((a, b, test.difference), (b, a, -test.difference)):
             outcome = "they differ" if pd.isna(lead) else "row is ahead" if lead > 0 else "row is behind"
             outcome = "no test" if pd.isna(p) else outcome if p < ALPHA else "p ≥ 0.05"
-            depth = 0.55 if 0.001 <= p < ALPHA else 1
-            yield {"row": row, "column": column, "outcome": outcome, "depth": depth, "p": wording.probability(p)}
+            outcome += ", p < 0.001" if p < 0.001 else ""
+            yield {"row": row, "column": column, "outcome": outcome, "p": wording.probability(p)}
+
+
+def _numbered(found: Findings) -> list[str]:
+    return [f"{', '.join(found.title(arm))} ({n})" for n, arm in enumerate(found.arms, 1)]
 
 
 def _heat_map(found: Findings, tests: pd.DataFrame, test: str, split: str) -> Figure:
     square, places = pd.DataFrame(cells(found, tests)), list(range(len(found.arms)))
     few = len(places) <= LONG
-    names = [f"{' · '.join(found.title(arm))}  {n}" for n, arm in enumerate(found.arms, 1)]
     bare = {"title": None, "ticks": False, "domain": False, "labelPadding": 4, "labelFontSize": 11 if few else 10}
     axis = {"type": "ordinal", "scale": {"domain": places, "paddingInner": 0.06}}
     where = {
         "x": axis
         | {"field": "column", "axis": bare | {"orient": "top", "labelAngle": 0, "labelExpr": "datum.value+1"}},
-        "y": axis | {"field": "row", "axis": bare | charts.named(names) | {"labelLimit": 280}},
+        "y": axis | {"field": "row", "axis": bare | charts.named(_numbered(found)) | {"labelLimit": 280}},
     }
     fills = {name: fill for name, fill in _FILLS.items() if name in set(square["outcome"])}
     look = {
         "color": {
             "field": "outcome",
             "scale": {"domain": list(fills), "range": list(fills.values())},
-            "legend": {"orient": "bottom", "offset": 8, "columns": 2 if len(places) < 7 else 5},
+            "legend": {"orient": "bottom", "offset": 8, "columns": 2 if len(places) < LONG else 5},
         },
-        "opacity": {"field": "depth", "type": "quantitative", "scale": None},
     }
     layers = [layer("rect", where | look), *[layer("text", where | {"text": {"field": "p"}})] * few]
     side = min(24, max(13, 680 // len(places)))
@@ -86,7 +91,7 @@ def _heat_map(found: Findings, tests: pd.DataFrame, test: str, split: str) -> Fi
 
 def _table(found: Findings, tests: pd.DataFrame, test: str, split: str) -> Table:
     size = len(found.arms)
-    rows = [[f"{n} {' · '.join(found.title(arm))}", *[""] * size] for n, arm in enumerate(found.arms, 1)]
+    rows = [[name, *[""] * size] for name in _numbered(found)]
     for cell in cells(found, tests):
         rows[cell["row"]][cell["column"] + 1] = cell["p"].replace(" ", "\N{NO-BREAK SPACE}")
     shown = pd.DataFrame(rows, columns=["", *map(str, range(1, size + 1))])

@@ -61,7 +61,7 @@ def _figure(bins: pd.DataFrame) -> Figure:
         "y": quantity("share", "pairs", {"zero": True}, format="%", tickCount=2),
     }
     titles = {"row": list(labels), "column": [_METRICS.get(metric, metric) for metric in metrics]}
-    chart = {
+    chart: charts.Chart = {
         "facet": {side: {"field": side, "type": "ordinal", "header": charts.named(titles[side])} for side in titles},
         "spec": {"width": 260, "height": 150 if pooled else 95} | layer("line", encoding),
         "resolve": {"scale": {"x": "independent"}},

@@ -52,12 +52,14 @@ def _curves(found: Findings, epochs: pd.DataFrame, measure: str) -> Figure:
         placed[["panel", "epoch"]].assign(line=line, value=placed[f"{split}_{measure}"])
         for line, split in enumerate(("train", "val"))
     )
+    last = int(epochs["epoch"].max())
+    ticks = {"tickCount": min(4, max(1, last - 1)), "format": "d", "grid": False}
     encoding = charts.series("line", ["training", "validation"], strokeDash=[[4, 2], [1, 0]]) | {
-        "x": quantity("epoch", "epoch", {"zero": False, "nice": False}, tickMinStep=1, format="d", grid=False),
+        "x": quantity("epoch", "epoch", {"zero": False, "nice": False}, **ticks),
         "y": quantity("value", measure, format="%" if measure == "accuracy" else "~g"),
     }
     # A run of one epoch makes no line.
-    mark = layer("line", encoding) if epochs["epoch"].max() > 1 else layer("point", encoding)
+    mark = layer("line" if last > 1 else "point", encoding)
     width = 200 if len(found.arms) <= 4 else 130
     grid = charts.panels([found.title(arm) for arm in found.arms], [mark], width, 110)
     return Figure(f"curves {measure}", f"The {measure} of each best run.", charts.data(rows) | grid)
@@ -72,7 +74,7 @@ def _matrices(found: Findings, matrices: dict[Arm, np.ndarray], classes: list[st
     ]
     few, places = len(classes) <= FEW, list(range(len(classes)))
     side = max(28 * len(classes), 130) if few else 12 * len(classes)
-    names = classes if few else [f"{name}  {n}" for n, name in enumerate(classes, 1)]
+    names = classes if few else [f"{name} ({n})" for n, name in enumerate(classes, 1)]
     below = charts.named(classes) | {"labelAngle": -40} if few else {"labelExpr": "datum.value+1", "labelAngle": 0}
     bare = {"ticks": False, "domain": False, "labelPadding": 4, "labelLimit": 130}
     axis = {"type": "ordinal", "scale": {"domain": places}}

@@ -88,11 +88,11 @@ def _forest(found: Findings, verdicts: pd.DataFrame, split: str) -> Figure:
 
     band = charts.data([{"difference": -margin, "to": margin, "zero": 0}])
     layers = [
-        layer("rect", {"x": x, "x2": {"field": "to"}}, color=charts.RULE, opacity=0.7) | band,
+        layer("rect", {"x": x, "x2": {"field": "to"}}, color=charts.RULE) | band,
         layer("rule", {"x": x | {"field": "zero"}}, color=charts.SOFT) | band,
         layer("rule", y | colour | {"x": x | {"field": "ci_low"}, "x2": {"field": "ci_high"}}, strokeWidth=2),
         layer("point", y | colour | {"x": x, "shape": {"field": "shape", "scale": None}}, size=80),
-        text("heading", -10, align="right", fontWeight="bold", fontSize=12, limit=330),
+        text("heading", -10, align="right", color=charts.BLUE, fontSize=14, limit=330),
         text("name", -10, align="right", fontSize=12, limit=330),
         text("numbers", WIDTH + 12, align="left", fontSize=12),
         text("verdict", WIDTH + (150 if factor == 100 else 170), align="left", fontSize=12),
