@@ -31,7 +31,7 @@ def feed(
 ) -> Generator[Tensor]:
     """uint8 [n, size, size, channel] for each order, on the host. Closing it ends the processes.
 
-    Threads would not do: a step gives up the GIL at each of its operations, and would wait to get it back from them.
+    Threads would compete for the GIL with the launching of the step, and for the generator that TrivialAugment uses.
     """
     cv2.setNumThreads(1)  # images are too small to share out, and OpenCV's threads do not survive a fork
     yield from DataLoader(
