@@ -12,12 +12,15 @@ from pathlib import Path
 import torch
 
 from benchmarks import gan
+from benchmarks.commands import commands
 from benchmarks.frechet import frechet
 from benchmarks.gpu import gpu
 from benchmarks.measure import Row
 from benchmarks.preparation import preparation
 from benchmarks.scheduling import scheduling
+from benchmarks.similarity import similarity
 from benchmarks.studies import planted, search, trials
+from benchmarks.transforms import transforms
 from raybench.device import Device
 from raybench.machine import cores
 
@@ -29,11 +32,24 @@ def narrow_gan(folder: Path, nvidia: Path | None) -> Iterator[Row]:
 
 
 def main() -> int:
-    on_cpu = ["trials", "search", "planted", "gan", "frechet", "preparation", "scheduling"]
+    on_cpu = [
+        "trials",
+        "search",
+        "planted",
+        "gan",
+        "frechet",
+        "similarity",
+        "transforms",
+        "preparation",
+        "commands",
+        "scheduling",
+    ]
     parser = argparse.ArgumentParser("python -m benchmarks", description=__doc__)
     parser.add_argument("names", nargs="*", help=f"any of {', '.join(on_cpu)}, which are the default, and gpu")
     parser.add_argument("--nvidia", type=Path, help="a checkout of NVlabs/stylegan3, as the GAN's baseline")
-    parser.add_argument("--images", type=int, default=21_000, help="how many to prepare (default: %(default)s)")
+    parser.add_argument(
+        "--images", type=int, default=21_000, help="for preparation and commands (default: %(default)s)"
+    )
     options = parser.parse_args()
     benchmarks = {
         "trials": trials,
@@ -41,6 +57,9 @@ def main() -> int:
         "planted": planted,
         "gan": partial(narrow_gan, nvidia=options.nvidia),
         "frechet": frechet,
+        "similarity": similarity,
+        "transforms": transforms,
+        "commands": partial(commands, images=options.images),
         "preparation": partial(preparation, images=options.images),
         "scheduling": scheduling,
         "gpu": partial(gpu, nvidia=options.nvidia),

@@ -106,7 +106,7 @@ def _compare(predictions: Path, out: Path | None, **choices: Any) -> None:
 
 def _predict(file: Path | None, **choices: Any) -> None:
     from raybench.output import replace
-    from raybench.report.exports import as_csv
+    from raybench.report.exports import csv
 
     if file and file.suffix.lower() not in (".csv", ".parquet"):
         raise InputError(f"{file} should end in .csv or .parquet")
@@ -114,9 +114,9 @@ def _predict(file: Path | None, **choices: Any) -> None:
         raise InputError(f"{file} exists; name a new file")
     predictions = raybench.predict(**choices)
     if file is None:
-        sys.stdout.write(as_csv(predictions))
+        sys.stdout.write(csv(predictions).decode("utf-8-sig").replace("\r\n", "\n"))
     else:
-        replace(file, as_csv(predictions).encode() if file.suffix.lower() == ".csv" else predictions.to_parquet())
+        replace(file, csv(predictions) if file.suffix.lower() == ".csv" else predictions.to_parquet())
         print(f"Wrote {len(predictions):,} predictions to {file}.")
 
 

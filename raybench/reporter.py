@@ -7,10 +7,11 @@ from pathlib import Path
 import pandas as pd
 
 from raybench.output import replace
+from raybench.report.overview import with_marked
 from raybench.report.write import write_report
 from raybench.results import Results, read_provenance, read_tables
 from raybench.stats.comparison import compare
-from raybench.tables import DERIVED, MARKED, MEASURED
+from raybench.tables import DERIVED, MEASURED
 
 
 def report(folder: Path, share: Path | None = None) -> Results:
@@ -20,15 +21,14 @@ def report(folder: Path, share: Path | None = None) -> Results:
     study, runs = provenance["study"], tables["runs"]
     # A model and scenario that lost a run is not judged on the runs that happened to survive.
     whole = tables["predictions"][~_among(tables["predictions"], tables["failures"][["model", "scenario"]])]
-    marked = whole[(whole.split == "test") & whole.sample_id.isin(tables["samples"].query("marked").sample_id)]
-    whole = pd.concat([whole, marked.assign(split=MARKED)], ignore_index=True)
     present = set(whole.scenario)
     against = {
         name: [baseline for baseline in scenario["against"] if baseline in present]
         for name, scenario in study["scenarios"].items()
         if name in present
     }
-    comparison = compare(whole, against=against, **{key: study[key] for key in ("metric", "positive", "margin")})
+    choices = {key: study[key] for key in ("metric", "positive", "margin")}
+    comparison = compare(with_marked(whole, tables["samples"]), against=against, **choices)
     tables |= {name: getattr(comparison, name) for name in DERIVED}
     runs["best"] = _among(runs, comparison.best)
     for name in ("runs", *DERIVED):

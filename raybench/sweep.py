@@ -60,7 +60,8 @@ def sweep(
         if not findings.failures:
             output.store.clear_scratch()
 
-    Console(quiet=quiet).print(summary(results), Text(f"\nReport: {output.folder / 'report.html'}"))
+    Console(quiet=quiet).print(summary(results))
+    Console(quiet=quiet).print(Text(f"\nReport: {output.folder / 'report.html'}"), soft_wrap=True)
     if findings.failures:
         raise IncompleteError(f"some work failed; see {output.log}. The same command tries it again.")
     return results

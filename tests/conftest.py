@@ -67,7 +67,10 @@ def s3(monkeypatch, tmp_path):
 
 @pytest.fixture
 def inline(monkeypatch):
-    """Run units in this process, for tests of what runs rather than where. Gives the list of the units that ran."""
+    """Run units in this process, for tests of what runs rather than where. Gives the list of the units that ran.
+
+    Figures, which take most of a small sweep's time, are left blank.
+    """
     ran = []
 
     class Inline:
@@ -95,4 +98,6 @@ def inline(monkeypatch):
             return self.futures[unit.key]
 
     monkeypatch.setattr("raybench.dispatch.Engine", Inline)
+    for form, blank in {"svg": '<svg width="1" height="1"></svg>', "pdf": b"", "png": b""}.items():
+        monkeypatch.setattr(f"raybench.report.charts.{form}", lambda _, blank=blank: blank)
     return ran

@@ -5,6 +5,7 @@ import sys
 from pathlib import Path
 
 import numpy as np
+import pydicom
 import pytest
 from PIL import Image
 
@@ -78,3 +79,12 @@ def real_data(name):
 
 def untimed(table):
     return table.drop(columns="seconds", errors="ignore")
+
+
+def write_dicom(file, pixels, patient):
+    data = pydicom.Dataset()
+    data.SOPClassUID, data.SOPInstanceUID = pydicom.uid.ComputedRadiographyImageStorage, pydicom.uid.generate_uid()
+    data.PatientID = patient
+    data.set_pixel_data(pixels.astype(np.uint16) * 16, "MONOCHROME2", 12)
+    file.parent.mkdir(parents=True)
+    data.save_as(file, enforce_file_format=True)

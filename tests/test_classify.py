@@ -116,7 +116,7 @@ def test_batches_show_every_image_once_before_any_twice():
     ("train", "steps"), [({}, 3), ({"effort": "per-scenario", "batch_size": 4}, 6), ({"min_steps": 250}, 10)]
 )
 def test_steps_per_epoch(train, steps):
-    assert steps_per_epoch(Train(**{"batch_size": 8} | train), real=20, added=4) == steps
+    assert steps_per_epoch(Train(**{"batch_size": 8} | train), whole=20, own=24) == steps
 
 
 def test_a_round_continues_its_checkpoint_to_the_same_result(course, worker, monkeypatch):

@@ -17,7 +17,7 @@ from raybench import formats
 from raybench.report import wording
 from raybench.report.answer import answer
 from raybench.report.blocks import Alert, Bullets, Figure, Table, unfolded
-from raybench.report.findings import Findings
+from raybench.report.overview import Overview
 from raybench.report.sections import sections
 from raybench.report.sections.compute import seconds
 from raybench.report.sections.scarcity import by_amount
@@ -34,7 +34,7 @@ class Report:
     """The text of each section, and the tables and figures by name."""
 
     def __init__(self, results):
-        blocks = {section.name: list(unfolded(section.blocks)) for section in sections(Findings(results))}
+        blocks = {section.name: list(unfolded(section.blocks)) for section in sections(Overview(results))}
         every = [block for own in blocks.values() for block in own]
         self.text = {name: " ".join(" ".join(map(text_of, own)).split()) for name, own in blocks.items()}
         self.tables = {block.name: block for block in every if isinstance(block, Table)}
@@ -111,21 +111,21 @@ def test_sentences_without_a_winner(changes, expected):
 def test_beating_one_baseline_of_two_is_not_called_help(tmp_path):
     scenarios = fabricated.three() | {"gan": fabricated.scenario(3, ["none", "classical"], add={"cgan": "2x"})}
     scenarios["classical"]["against"] = []
-    text = " ".join(answer(Findings(fabricated.results(tmp_path, scenarios))))
+    text = " ".join(answer(Overview(fabricated.results(tmp_path, scenarios))))
     assert text.startswith("On the test set, no scenario was shown to beat all of its baselines.")
     assert "Better than only some baselines: gan." in text and "helped" not in text
 
 
 def test_a_control_is_called_one(rich):
-    assert set(Findings(rich).verdicts.query("control").scenario) == {"again"}
-    text = " ".join(answer(Findings(rich)))
+    assert set(Overview(rich).verdicts.query("control").scenario) == {"again"}
+    text = " ".join(answer(Overview(rich)))
     assert "again, a control that differs from its baseline only in its seeds, cannot be told from none" in text
     assert "of the 6 comparisons are inconclusive" in text
 
 
 def test_forty_pairs_get_a_short_answer_and_summary(tmp_path):
     results = fabricated.results(tmp_path, fabricated.eight(), models=list("abcde"), seeds=3, images=60)
-    text = " ".join(answer(Findings(results)))
+    text = " ".join(answer(Overview(results)))
     assert len(text.split()) < 200 and text.startswith("On the test set, classical (3 of 5 models) and ")
     console = Console(width=100, color_system=None)
     lines = ["".join(part.text for part in line) for line in console.render_lines(summary(results))]
@@ -191,22 +191,22 @@ def test_the_methods_follow_the_study(report, rich_report):
 
 
 def test_gain_is_traced_over_fractions(results, rich):
-    points, verdicts = by_amount(Findings(rich)), rich.verdicts.query("split == 'test'")
+    points, verdicts = by_amount(Overview(rich)), rich.verdicts.query("split == 'test'")
     assert list(points.comparison) == ["gan against none"] * 2 and list(points.real) == [60, 240]
     difference = verdicts.set_index(["scenario", "baseline"]).difference
     assert list(points.difference) == [difference["gan @ 25%", "none @ 25%"], difference["gan", "none"]]
-    assert by_amount(Findings(results)).empty
+    assert by_amount(Overview(results)).empty
 
 
 def test_a_scenario_pays_for_its_own_search_and_generator(rich):
-    found = Findings(rich)
+    found = Overview(rich)
     totals = seconds(found).set_index("scenario").total_seconds
     assert list(totals[["none", "classical", "gan", "gan @ 25%", "diffusion"]]) == [50, 50 + 12 + 8, 350, 350, 50]
     assert [settings_tried(found, name) for name in ("none", "classical", "gan")] == [1, 6, 1]
 
 
 def test_heat_maps_read_row_against_column(results):
-    square = pd.DataFrame(cells(Findings(results), results.significance.query("test == 'obuchowski-rockette'")))
+    square = pd.DataFrame(cells(Overview(results), results.significance.query("test == 'obuchowski-rockette'")))
     ahead = square[square.outcome.str.startswith("row is ahead")]
     assert set(zip(ahead.row, ahead.column, strict=True)) == {(0, 2), (1, 0), (1, 2)}
     assert square.outcome.str.startswith("row is behind").sum() == 3

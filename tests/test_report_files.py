@@ -137,7 +137,7 @@ def test_csv_files_hold_numbers_and_no_formula(results, written):
     assert verdicts.difference["'=1+1"] < 0
     assert CLASSES[4] in set(pd.read_csv(written / "tables/counts.csv")["class"])
     mixed = pd.DataFrame({"@name": ["-a", " +b", "\tc", "d-e", -1.5, None]})
-    lines = exports.csv(Table("", "", mixed, mixed)).decode("utf-8-sig").split("\r\n")
+    lines = exports.csv(mixed).decode("utf-8-sig").split("\r\n")
     assert lines == ["'@name", "'-a", "' +b", "'\tc", "d-e", "-1.5", '""', ""]
 
 

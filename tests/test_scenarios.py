@@ -4,10 +4,9 @@ import shutil
 
 import numpy as np
 import pandas as pd
-import pydicom
 import pytest
 from PIL import Image
-from studies import BARE, write_images, write_study
+from studies import BARE, write_dicom, write_images, write_study
 
 import raybench
 from raybench import InputError
@@ -67,15 +66,6 @@ def test_marked_test_images_are_also_scored_on_their_own(swept, inline, tmp_path
     accuracy = results.metrics.set_index(["split", "metric"]).value[MARKED, "accuracy"]
     assert accuracy == pytest.approx((marked.label == marked.predicted).mean())
     assert "marks" in [picture.kind for picture in results.pictures]
-
-
-def write_dicom(file, pixels, patient):
-    data = pydicom.Dataset()
-    data.SOPClassUID, data.SOPInstanceUID = pydicom.uid.ComputedRadiographyImageStorage, pydicom.uid.generate_uid()
-    data.PatientID = patient
-    data.set_pixel_data(pixels.astype(np.uint16) * 16, "MONOCHROME2", 12)
-    file.parent.mkdir(parents=True)
-    data.save_as(file, enforce_file_format=True)
 
 
 def test_a_segmenter_masks_bare_images_and_a_hospitals_dicom_stays_anonymous(inline, tmp_path):

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from typing import Any
@@ -17,8 +16,6 @@ from raybench.classify.settings import Backbone
 from raybench.errors import InputError, first_line, suggest
 
 ADVICE = "give a file as `weights`, or `weights: none` to start from random ones"
-VGG_DROPOUT = 0.5
-"""As Simonyan and Zisserman trained it. timm's default is none."""
 
 
 def create(backbone: Backbone, size: int | None, **options: Any) -> Any:
@@ -26,8 +23,7 @@ def create(backbone: Backbone, size: int | None, **options: Any) -> Any:
     if backbone.name in classics.CLASSICS:
         return _classic(backbone, **options)
     published = _published(backbone.name)
-    if re.match(r"vgg\d", backbone.name):
-        options["drop_rate"] = VGG_DROPOUT
+    options |= backbone.options
     if published.fixed_input_size and size:
         options["img_size"] = size
     if backbone.weights == "none":

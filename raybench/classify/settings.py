@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import hashlib
+import re
 from functools import lru_cache
 from pathlib import Path
 from typing import Any, Literal
@@ -46,10 +47,15 @@ class Backbone(Settings):
     def file(self) -> Path | None:
         return None if self.weights in ("pretrained", "none") else Path(self.weights)
 
+    @property
+    def options(self) -> dict[str, float]:
+        """Where it differs from timm's default: VGG has dropout, as Simonyan and Zisserman trained it."""
+        return {"drop_rate": 0.5} if re.match(r"vgg\d", self.name) else {}
+
     def keyed(self) -> dict[str, Any]:
         """A file of weights counts by its content."""
         weights = _digest(self.file, self.file.stat().st_ctime_ns) if self.file else self.weights
-        return super().keyed() | {"weights": weights}
+        return super().keyed() | {"weights": weights} | self.options
 
 
 @lru_cache

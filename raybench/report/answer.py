@@ -5,13 +5,13 @@ from math import inf
 
 import pandas as pd
 
-from raybench.report.findings import ARM, Findings
+from raybench.report.overview import ARM, Overview
 from raybench.report.wording import amount, count, listing, split_name
 
 NAMED = 3
 
 
-def answer(found: Findings) -> list[str]:
+def answer(found: Overview) -> list[str]:
     """Paragraphs: what helped and what harmed, what is open, and what controls and other test sets say."""
     if found.main_verdicts.empty:
         return []
@@ -25,7 +25,7 @@ def answer(found: Findings) -> list[str]:
     return [paragraph for sentences in paragraphs if (paragraph := " ".join(sentences))]
 
 
-def _decided(found: Findings, verdicts: pd.DataFrame) -> Iterator[str]:
+def _decided(found: Overview, verdicts: pd.DataFrame) -> Iterator[str]:
     if verdicts.empty:
         return
     where = f"On {split_name(found.splits[0])}"
@@ -52,7 +52,7 @@ def _decided(found: Findings, verdicts: pd.DataFrame) -> Iterator[str]:
         yield f"Within ±{margin} of a baseline, and so equivalent to it: {_scenarios(found, equivalent)}."
 
 
-def _open(found: Findings, verdicts: pd.DataFrame) -> Iterator[str]:
+def _open(found: Overview, verdicts: pd.DataFrame) -> Iterator[str]:
     undecided = verdicts[verdicts["verdict"] == "inconclusive"]
     if len(undecided) > 1:
         which = "All" if len(undecided) == len(verdicts) else f"{len(undecided)} of the"
@@ -61,7 +61,7 @@ def _open(found: Findings, verdicts: pd.DataFrame) -> Iterator[str]:
         yield _example(found, undecided, verdicts["difference"], "most promising")
 
 
-def _controls(found: Findings, controls: pd.DataFrame) -> Iterator[str]:
+def _controls(found: Overview, controls: pd.DataFrame) -> Iterator[str]:
     if len(controls) > 1:
         alarms = int(controls["verdict"].isin(["better", "worse"]).sum())
         yield f"The {len(controls)} comparisons with a control raised {count(alarms, 'false alarm')}."
@@ -69,7 +69,7 @@ def _controls(found: Findings, controls: pd.DataFrame) -> Iterator[str]:
         yield _example(found, controls, controls["difference"].abs(), "widest gap")
 
 
-def _elsewhere(found: Findings, verdicts: pd.DataFrame) -> Iterator[str]:
+def _elsewhere(found: Overview, verdicts: pd.DataFrame) -> Iterator[str]:
     others = found.verdicts[~found.verdicts["split"].isin(found.splits[:1])]
     both = verdicts.merge(others, on=[*ARM, "baseline"], suffixes=("", "_there"))
     if len(both):
@@ -80,14 +80,14 @@ def _elsewhere(found: Findings, verdicts: pd.DataFrame) -> Iterator[str]:
         yield f"On {where}, {same} of {count(len(both), 'comparison')} got the same verdict{reversals}."
 
 
-def _scenarios(found: Findings, verdicts: pd.DataFrame) -> str:
+def _scenarios(found: Overview, verdicts: pd.DataFrame) -> str:
     """Their names, those that hold for the most models first."""
     models = verdicts.groupby("scenario", sort=False)["model"].nunique().sort_values(ascending=False, kind="stable")
     total = len(found.models)
     return listing([name if total == 1 else f"{name} ({n} of {total} models)" for name, n in models.items()], NAMED)
 
 
-def _example(found: Findings, verdicts: pd.DataFrame, sizes: pd.Series, superlative: str) -> str:
+def _example(found: Overview, verdicts: pd.DataFrame, sizes: pd.Series, superlative: str) -> str:
     """The verdict of the greatest size."""
     row = verdicts.loc[sizes[verdicts.index].fillna(-inf).idxmax()]
     several = len(found.models) > 1

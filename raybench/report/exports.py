@@ -7,6 +7,8 @@ import textwrap
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
+import pandas as pd
+
 from raybench.report.blocks import Table
 from raybench.report.wording import printable
 
@@ -78,13 +80,13 @@ class _Column:
                 yield text
 
 
-def csv(table: Table) -> bytes:
+def csv(table: pd.DataFrame) -> bytes:
     """Text that a spreadsheet would take for a formula gets a leading apostrophe. Numbers stay as they are."""
 
     def inert(cell: object) -> object:
         return f"'{cell}" if isinstance(cell, str) and re.match(r"\s*[=+@-]|[\t\r]", cell) else cell
 
-    safe = table.data.astype(object).map(inert).rename(columns=inert)
+    safe = table.astype(object).map(inert).rename(columns=inert)
     # Without the byte order mark, Excel misreads every script but Latin.
     return str(safe.to_csv(index=False, lineterminator="\r\n")).encode("utf-8-sig", "replace")
 

@@ -13,7 +13,7 @@ from rich.text import Text
 
 from raybench.report import audit, wording
 from raybench.report.answer import answer
-from raybench.report.findings import ARM, Findings, held_out, in_order
+from raybench.report.overview import ARM, Overview, held_out, in_order
 
 if TYPE_CHECKING:
     from raybench.results import Results
@@ -30,7 +30,7 @@ MARKS = {
 
 
 def summary(results: Results) -> RenderableType:
-    found = Findings(results)
+    found = Overview(results)
     if max(len(found.arms) * len(found.splits), len(found.verdicts)) <= LISTED:
         parts = list(_in_full(found.metrics, found.verdicts, found.metric, found.positive, found.sentence))
     else:
@@ -82,7 +82,7 @@ def _in_full(
             yield from (Text(f"Verdicts for {model}", "bold"), table, Text())
 
 
-def _in_brief(found: Findings) -> Iterator[RenderableType]:
+def _in_brief(found: Overview) -> Iterator[RenderableType]:
     metrics = found.metrics
     if len(found.arms) > LISTED:
         validation = metrics[(metrics["split"] == "val") & (metrics["metric"] == found.metric)]

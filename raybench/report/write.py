@@ -14,8 +14,8 @@ import pandas as pd
 from raybench.output import replace
 from raybench.report import charts, exports
 from raybench.report.blocks import Figure, Section, Table, unfolded
-from raybench.report.findings import Findings
 from raybench.report.html import render
+from raybench.report.overview import Overview
 from raybench.report.sections import sections
 from raybench.report.sharing import anonymous
 from raybench.results import Results
@@ -44,7 +44,7 @@ def write_report(results: Results, folder: Path, share: bool = False) -> None:
 
 
 def _files(results: Results) -> dict[str, bytes]:
-    content = sections(Findings(results))
+    content = sections(Overview(results))
     stems, drawings = _stems(content), {}
     files: dict[str, bytes] = {}
     for block, stem in stems.items():
@@ -52,7 +52,7 @@ def _files(results: Results) -> dict[str, bytes]:
             drawings[block] = drawing = charts.svg(block.chart)
             files |= {f"{stem}.pdf": charts.pdf(drawing), f"{stem}.png": charts.png(drawing)}
         else:
-            files |= {f"{stem}.tex": exports.latex(block, Path(stem).name), f"{stem}.csv": exports.csv(block)}
+            files |= {f"{stem}.tex": exports.latex(block, Path(stem).name), f"{stem}.csv": exports.csv(block.data)}
     return files | {"report.html": render(results, content, stems, drawings)}
 
 

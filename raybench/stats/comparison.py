@@ -13,10 +13,10 @@ from raybench.stats.metrics import METRICS, Outcome, jackknife, measure
 from raybench.stats.panel import Panel, Split, arrange, as_name
 from raybench.stats.significance import Finding, holm, mcnemar, obuchowski_rockette, stuart_maxwell
 from raybench.stats.verdict import decide, remedy
+from raybench.tables import RUN
 
 Row = dict[str, Any]
 
-RUN = {"model": "string", "scenario": "string", "seed": "int64"}
 COLUMNS = {
     "metrics": RUN | {"split": "string", "metric": "string", "value": "float64"},
     "significance": dict.fromkeys(["split", "test", "metric"], "string")

@@ -1,7 +1,7 @@
 """The report's sections, in order. Each is a function from findings to blocks, and one that gives none is left out."""
 
 from raybench.report.blocks import Section
-from raybench.report.findings import Findings
+from raybench.report.overview import Overview
 from raybench.report.sections import (
     classes,
     compute,
@@ -40,6 +40,6 @@ _SECTIONS = {
 }
 
 
-def sections(found: Findings) -> list[Section]:
+def sections(found: Overview) -> list[Section]:
     every = (Section(name, title, list(blocks(found))) for name, (title, blocks) in _SECTIONS.items())
     return [section for section in every if section.blocks]

@@ -6,7 +6,7 @@ from functools import partial
 from raybench.report import charts, wording
 from raybench.report.blocks import LONG, Block, Figure, Table, folded
 from raybench.report.charts import layer, quantity
-from raybench.report.findings import Findings
+from raybench.report.overview import Overview
 from raybench.report.sections.scores import by_arm, headings
 from raybench.stats.assessment import Assessment
 from raybench.stats.calibration import BINS
@@ -15,7 +15,7 @@ FEW = 8
 """With more classes, intervals would crowd the table."""
 
 
-def classes(found: Findings) -> Iterator[Block]:
+def classes(found: Overview) -> Iterator[Block]:
     for place, split in enumerate(found.splits):
         recall, auc = (_by_class(found, split, metric) for metric in ("recall", "auc"))
         bulky = place > 0 or len(found.arms) > LONG
@@ -23,7 +23,7 @@ def classes(found: Findings) -> Iterator[Block]:
         yield from folded(f"Recall and AUC of each class on {wording.split_name(split)}", blocks, when=bulky)
 
 
-def calibration(found: Findings) -> Iterator[Block]:
+def calibration(found: Overview) -> Iterator[Block]:
     for place, split in enumerate(found.splits):
         where, errors = wording.split_name(split), found.assess(split, Assessment.calibration)
         caption = (
@@ -36,7 +36,7 @@ def calibration(found: Findings) -> Iterator[Block]:
         yield from folded(f"Calibration on {where}", blocks, when=place > 0 or len(found.arms) > LONG)
 
 
-def _by_class(found: Findings, split: str, metric: str) -> Table:
+def _by_class(found: Overview, split: str, metric: str) -> Table:
     estimates = found.assess(split, partial(Assessment.by_class, metric=metric))
     few = estimates["label"].nunique() <= FEW
     subject = "Recall (sensitivity) of each class in %" if metric == "recall" else "AUC of each class against the rest"
@@ -46,7 +46,7 @@ def _by_class(found: Findings, split: str, metric: str) -> Table:
     return Table(f"class {metric} {split}", caption, estimates, shown, names=2)
 
 
-def _reliability(found: Findings, split: str) -> Figure:
+def _reliability(found: Overview, split: str) -> Figure:
     bins = found.assess(split, Assessment.reliability)
     point = {
         channel: quantity(field, field, {"domain": [0, 1]}, values=[0, 0.5, 1], format="%")

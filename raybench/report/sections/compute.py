@@ -7,13 +7,13 @@ import pandas as pd
 from raybench.report import wording
 from raybench.report.blocks import LONG, Block, Figure, Table, folded
 from raybench.report.charts import quantity
-from raybench.report.findings import ARM, Findings
+from raybench.report.overview import ARM, Overview
 from raybench.report.sections.gains import gains
 
 _PARTS = ["runs", "search", "generator"]
 
 
-def compute(found: Findings) -> Iterator[Block]:
+def compute(found: Overview) -> Iterator[Block]:
     if not found.arms:
         return
     # Verdicts are in the order of the scenarios, so this keeps each one's plainest baseline.
@@ -43,7 +43,7 @@ def compute(found: Findings) -> Iterator[Block]:
     yield from folded("As a table", [Table("compute", caption, costs, shown, names=2)], when=len(costs) > LONG)
 
 
-def seconds(found: Findings) -> pd.DataFrame:
+def seconds(found: Overview) -> pd.DataFrame:
     """The time that each model and scenario needed. One that was not recorded makes the total unknown."""
     results = found.results
     runs = results.runs.groupby(ARM)["seconds"].sum()

@@ -6,13 +6,13 @@ import pandas as pd
 
 from raybench.report import audit, wording
 from raybench.report.blocks import LONG, Alert, Block, Bullets, Table, folded
-from raybench.report.findings import Findings
+from raybench.report.overview import Overview
 from raybench.report.sections.pictures import sheets
 
 LISTED = 50
 
 
-def data(found: Findings) -> Iterator[Block]:
+def data(found: Overview) -> Iterator[Block]:
     results = found.results
     for probe in results.shortcuts.itertuples():
         sentence = audit.shortcut_sentence(probe)
@@ -31,7 +31,7 @@ def data(found: Findings) -> Iterator[Block]:
     yield from folded("The segmenter's masks", sheets(found, "masks"))
 
 
-def _notes(found: Findings) -> Iterator[str]:
+def _notes(found: Overview) -> Iterator[str]:
     results = found.results
     if len(results.duplicates):
         yield audit.duplicates_sentence(results.duplicates)

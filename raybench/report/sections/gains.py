@@ -6,11 +6,11 @@ import pandas as pd
 
 from raybench.report import charts, wording
 from raybench.report.charts import layer, quantity
-from raybench.report.findings import Findings
+from raybench.report.overview import Overview
 
 
 def gains(
-    found: Findings, verdicts: pd.DataFrame, x: charts.Chart, panels: Sequence[str], series: Sequence[str], joined: bool
+    found: Overview, verdicts: pd.DataFrame, x: charts.Chart, panels: Sequence[str], series: Sequence[str], joined: bool
 ) -> charts.Chart:
     """`verdicts` have the field of `x`. `panels` and `series` name the place of each."""
     (panel, titles), (line, names) = pd.factorize(pd.Series(panels)), pd.factorize(pd.Series(series))

@@ -7,12 +7,12 @@ import pandas as pd
 from raybench.report import charts, wording
 from raybench.report.blocks import LONG, Alert, Block, Figure, Table, folded
 from raybench.report.charts import layer, quantity
-from raybench.report.findings import Findings
+from raybench.report.overview import Overview
 from raybench.report.wording import plain
 from raybench.tables import FITTED
 
 
-def generators(found: Findings) -> Iterator[Block]:
+def generators(found: Overview) -> Iterator[Block]:
     results = found.results
     if features := sorted({*results.snapshots["features"], *results.distances["features"]}):
         yield (
@@ -35,11 +35,11 @@ def generators(found: Findings) -> Iterator[Block]:
         yield from folded("Distances between real classes", [table], when=len(distances) > LONG / 2)
 
 
-def _titles(found: Findings, table: pd.DataFrame) -> list[str]:
+def _titles(found: Overview, table: pd.DataFrame) -> list[str]:
     return [found.source_title(row) for row in table[list(FITTED)].to_dict("records")]
 
 
-def _copies(found: Findings) -> Iterator[Block]:
+def _copies(found: Overview) -> Iterator[Block]:
     copies = found.results.copies
     if copies.empty:
         return
@@ -57,7 +57,7 @@ def _copies(found: Findings) -> Iterator[Block]:
     yield from folded("Copies by class", [table])
 
 
-def _curves(found: Findings, snapshots: pd.DataFrame) -> Figure:
+def _curves(found: Overview, snapshots: pd.DataFrame) -> Figure:
     panel, titles = pd.factorize(pd.Series(_titles(found, snapshots)))
     line, labels = pd.factorize(snapshots["label"], sort=True)
     rows = snapshots[["kimg", "fid", "selected"]].assign(panel=panel, line=line)
@@ -75,14 +75,14 @@ def _curves(found: Findings, snapshots: pd.DataFrame) -> Figure:
     return Figure("fid", caption, charts.data(pd.concat([rows, means])) | grid)
 
 
-def _chosen(found: Findings, snapshots: pd.DataFrame) -> Table:
+def _chosen(found: Overview, snapshots: pd.DataFrame) -> Table:
     shown = snapshots[["label", "kimg", "fid", "kid"]].map(plain).set_axis(["class", "kimg", "FID", "KID"], axis=1)
     shown.insert(0, "source", _titles(found, snapshots))
     caption = "The images that each source supplies, against the real training images of their class."
     return Table("generators", caption, snapshots.drop(columns="key"), shown, names=2)
 
 
-def _snapshots(found: Findings, snapshots: pd.DataFrame) -> Table:
+def _snapshots(found: Overview, snapshots: pd.DataFrame) -> Table:
     rows = [
         [source, *map(plain, (kimg, *own[["fid", "kid"]].mean(skipna=False))), "chosen" * bool(own["selected"].any())]
         for (source, kimg), own in snapshots.assign(title=_titles(found, snapshots)).groupby(["title", "kimg"])

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from raybench.report.blocks import Block, Bullets, Facts, Fold
-from raybench.report.findings import Findings
+from raybench.report.overview import Overview
 from raybench.report.wording import amount, count, listing, plain
 from raybench.tables import MARKED
 
@@ -25,7 +25,7 @@ _TOLD = ("geometry", "zoom", "brightness", "kimg", "resolution", "batch_size", "
 _OPTIMISERS = {"adam": "Adam", "rmsprop": "RMSprop"}
 
 
-def provenance(found: Findings) -> Iterator[Block]:
+def provenance(found: Overview) -> Iterator[Block]:
     study, facts = found.results.study, found.results.provenance
     yield Facts(
         {
@@ -42,12 +42,12 @@ def provenance(found: Findings) -> Iterator[Block]:
     yield Fold("The resolved study", [Facts(study)])
 
 
-def methods(found: Findings) -> Iterator[Block]:
+def methods(found: Overview) -> Iterator[Block]:
     parts = (_data, _scenarios, _sources, _training, _search, _statistics)
     yield " ".join(sentence for part in parts for sentence in part(found))
 
 
-def _data(found: Findings) -> Iterator[str]:
+def _data(found: Overview) -> Iterator[str]:
     data, samples = found.results.study["data"], found.results.samples
     sizes = samples["split"].value_counts()
     train, val, test = (int(sizes.get(split, 0)) for split in ("train", "val", "test"))
@@ -72,7 +72,7 @@ def _data(found: Findings) -> Iterator[str]:
         yield f"Models were also tested on {listing(external)}."
 
 
-def _scenarios(found: Findings) -> Iterator[str]:
+def _scenarios(found: Overview) -> Iterator[str]:
     scenarios = found.scenarios
     whole = {name: own for name, own in scenarios.items() if own["fraction"] == 1}
     repeats = {
@@ -87,7 +87,7 @@ def _scenarios(found: Findings) -> Iterator[str]:
         yield f"Scenarios were repeated on {shares} of the training set, with sources fitted on that part alone."
 
 
-def _scenario(found: Findings, scenario: dict[str, Any]) -> str:
+def _scenario(found: Overview, scenario: dict[str, Any]) -> str:
     parts = [f"{source} {_amount(size)}" for source, size in scenario["add"].items()]
     if transform := scenario["transform"]:
         names = f"the {transform} group" if isinstance(transform, str) else plain(transform)
@@ -111,7 +111,7 @@ def _amount(size: str) -> str:
     return f"adds {size[:-1]} times each class's size" if size.endswith("x") else f"adds {size} images per class"
 
 
-def _sources(found: Findings) -> Iterator[str]:
+def _sources(found: Overview) -> Iterator[str]:
     study, snapshots = found.results.study, found.results.snapshots
     for name in dict.fromkeys(source for scenario in found.scenarios.values() for source in scenario["add"]):
         source = study["sources"][name]
@@ -125,7 +125,7 @@ def _sources(found: Findings) -> Iterator[str]:
         )
 
 
-def _training(found: Findings) -> Iterator[str]:
+def _training(found: Overview) -> Iterator[str]:
     study = found.results.study
     train = study["train"]
     models = []
@@ -151,7 +151,7 @@ def _training(found: Findings) -> Iterator[str]:
     yield f"Each run kept the epoch with the best validation {found.metric_name}."
 
 
-def _search(found: Findings) -> Iterator[str]:
+def _search(found: Overview) -> Iterator[str]:
     trials, study = found.results.search, found.results.study
     if len(trials):
         halving = ", with successive halving" * bool(study["search"]["halving"])
@@ -165,7 +165,7 @@ def _has_range(value: Any) -> bool:
     return isinstance(value, list) and any(map(_has_range, value))
 
 
-def _statistics(found: Findings) -> Iterator[str]:
+def _statistics(found: Overview) -> Iterator[str]:
     study, versions = found.results.study, found.results.provenance["versions"]
     if len(found.verdicts):
         yield (

@@ -10,7 +10,7 @@ from PIL import Image
 from raybench.report import charts, wording
 from raybench.report.blocks import LONG, Block, Figure, Table, folded
 from raybench.report.charts import layer
-from raybench.report.findings import ARM, Findings
+from raybench.report.overview import ARM, Overview
 from raybench.results import Picture
 from raybench.stats.assessment import bounded
 from raybench.stats.intervals import over_seeds
@@ -32,7 +32,7 @@ _CAPTIONS = {
 }
 
 
-def sheets(found: Findings, *kinds: str) -> Iterator[Block]:
+def sheets(found: Overview, *kinds: str) -> Iterator[Block]:
     pictures = [picture for picture in found.results.pictures if picture.kind in kinds]
     figures = [
         Figure(
@@ -47,12 +47,12 @@ def sheets(found: Findings, *kinds: str) -> Iterator[Block]:
     yield from folded(f"{len(figures) - shown} more", figures[shown:])
 
 
-def samples(found: Findings) -> Iterator[Block]:
+def samples(found: Overview) -> Iterator[Block]:
     yield from sheets(found, "real", "source")
     yield from folded("Generated images and their nearest real neighbours", sheets(found, "nearest"))
 
 
-def saliency(found: Findings) -> Iterator[Block]:
+def saliency(found: Overview) -> Iterator[Block]:
     yield from sheets(found, "saliency")
     if len(attention := found.in_order(found.results.attention)):
         table = _attention(attention)

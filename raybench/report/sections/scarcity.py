@@ -7,11 +7,11 @@ import pandas as pd
 from raybench.report import wording
 from raybench.report.blocks import LONG, Block, Figure, Table, folded
 from raybench.report.charts import quantity
-from raybench.report.findings import ARM, Findings
+from raybench.report.overview import ARM, Overview
 from raybench.report.sections.gains import gains
 
 
-def scarcity(found: Findings) -> Iterator[Block]:
+def scarcity(found: Overview) -> Iterator[Block]:
     points = by_amount(found)
     if points.empty:
         return
@@ -37,7 +37,7 @@ def scarcity(found: Findings) -> Iterator[Block]:
     yield from folded("As a table", [table], when=len(points) > LONG)
 
 
-def by_amount(found: Findings) -> pd.DataFrame:
+def by_amount(found: Overview) -> pd.DataFrame:
     """The verdicts of each `comparison` that was made on several fractions, with their `real` training images."""
     scenarios = found.scenarios
     # Scenarios that are equal but for their fraction go by the name of the one with the most data.

@@ -6,12 +6,12 @@ import pandas as pd
 
 from raybench.report import wording
 from raybench.report.blocks import LONG, Block, Table, folded
-from raybench.report.findings import ARM, Findings
+from raybench.report.overview import ARM, Overview
 from raybench.stats.assessment import bounded
 from raybench.stats.intervals import over_seeds
 
 
-def scores(found: Findings) -> Iterator[Block]:
+def scores(found: Overview) -> Iterator[Block]:
     if not found.splits:
         return
     yield _headline(found)
@@ -35,11 +35,11 @@ def by_arm(estimates: pd.DataFrame, headings: Sequence[str]) -> pd.DataFrame:
     return pd.DataFrame(cells, columns=[*ARM, *columns])
 
 
-def headings(found: Findings, estimates: pd.DataFrame) -> list[str]:
+def headings(found: Overview, estimates: pd.DataFrame) -> list[str]:
     return [wording.metric_heading(metric, found.positive) for metric in estimates["metric"]]
 
 
-def _headline(found: Findings) -> Table:
+def _headline(found: Overview) -> Table:
     metrics = list(dict.fromkeys([found.metric, "auc"]))
     estimates = pd.concat(
         (found.assess(split, lambda assessment: map(assessment.score, metrics)) for split in found.splits),
@@ -55,7 +55,7 @@ def _headline(found: Findings) -> Table:
     return Table("scores", caption, estimates, by_arm(estimates, titles), names=2)
 
 
-def _means(found: Findings, metrics: pd.DataFrame, split: str, note: str) -> Table:
+def _means(found: Overview, metrics: pd.DataFrame, split: str, note: str) -> Table:
     estimates = pd.DataFrame(
         {"split": split, "model": model, "scenario": scenario, "metric": metric}
         | bounded(over_seeds(values.to_numpy()), metric)
@@ -68,7 +68,7 @@ def _means(found: Findings, metrics: pd.DataFrame, split: str, note: str) -> Tab
     return Table(f"metrics {split}", caption, estimates, by_arm(estimates, headings(found, estimates)), names=2)
 
 
-def _best(found: Findings, metrics: pd.DataFrame, split: str, note: str) -> Table:
+def _best(found: Overview, metrics: pd.DataFrame, split: str, note: str) -> Table:
     best = metrics.merge(found.best)
     shown = by_arm(best.assign(mean=best["value"], ci_low=None, ci_high=None), headings(found, best))
     caption = f"The run that was best on validation, scored on {wording.split_name(split)}. {note}"

@@ -8,12 +8,12 @@ import pandas as pd
 from raybench.report import charts, wording
 from raybench.report.blocks import LONG, Block, Bullets, Figure, Table, folded
 from raybench.report.charts import layer, quantity
-from raybench.report.findings import ARM, Findings
+from raybench.report.overview import ARM, Overview
 from raybench.report.wording import amount, count, plain
 from raybench.tables import FITTED, MEASURED
 
 
-def search(found: Findings) -> Iterator[Block]:
+def search(found: Overview) -> Iterator[Block]:
     if not (searches := dict(_searches(found))):
         return
     budgets: dict[int, list[str]] = {}
@@ -28,7 +28,7 @@ def search(found: Findings) -> Iterator[Block]:
     yield from folded("Every setting tried", (_table(found, name, trials) for name, trials in searches.items()))
 
 
-def settings_tried(found: Findings, scenario: str) -> int:
+def settings_tried(found: Overview, scenario: str) -> int:
     """The number of settings that its sources' searches, and its own for one model, chose among."""
     trials = found.results.search
     own = trials[trials["source"].isna() & (trials["scenario"] == scenario)]
@@ -57,7 +57,7 @@ def remark(ranked: pd.DataFrame, metric: str, images: int) -> str:
     return f"{lead} is larger than noise ({limit})."
 
 
-def _searches(found: Findings) -> Iterator[tuple[str, pd.DataFrame]]:
+def _searches(found: Overview) -> Iterator[tuple[str, pd.DataFrame]]:
     """Each search's title and trials, the winner first and the rest by how far they got."""
     trials = found.results.search.sort_values(["selected", "epochs", "score"], ascending=False, kind="stable")
     joint = trials["source"].isna()
@@ -76,7 +76,7 @@ def _winner(trials: pd.DataFrame) -> str:
     return f"{plain(chosen[0])} won. " if chosen else ""
 
 
-def _overview(found: Findings, searches: dict[str, pd.DataFrame]) -> Figure:
+def _overview(found: Overview, searches: dict[str, pd.DataFrame]) -> Figure:
     rows = [
         {
             "search": place,
@@ -99,7 +99,7 @@ def _overview(found: Findings, searches: dict[str, pd.DataFrame]) -> Figure:
     return Figure("search", caption, charts.data(rows) | size | layer("point", encoding, size=70))
 
 
-def _table(found: Findings, name: str, trials: pd.DataFrame) -> Table:
+def _table(found: Overview, name: str, trials: pd.DataFrame) -> Table:
     settings = _settings(trials)
     shown = settings.astype(object).map(plain)
     shown["epochs trained"] = trials["epochs"].map(plain)

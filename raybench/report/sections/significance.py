@@ -8,7 +8,7 @@ import pandas as pd
 from raybench.report import charts, wording
 from raybench.report.blocks import LONG, Block, Figure, Table, folded
 from raybench.report.charts import layer
-from raybench.report.findings import Findings
+from raybench.report.overview import Overview
 from raybench.stats.significance import ALPHA
 
 _TESTS = {
@@ -32,7 +32,7 @@ _FILLS = {
 }
 
 
-def significance(found: Findings) -> Iterator[Block]:
+def significance(found: Overview) -> Iterator[Block]:
     tests = found.results.significance
     if tests.empty:
         return
@@ -48,7 +48,7 @@ def significance(found: Findings) -> Iterator[Block]:
         yield from folded(f"Every pair on {wording.split_name(split)}", blocks, when=place > 0)
 
 
-def cells(found: Findings, tests: pd.DataFrame) -> Iterator[dict[str, Any]]:
+def cells(found: Overview, tests: pd.DataFrame) -> Iterator[dict[str, Any]]:
     """One test's rows of `significance` as both halves of a square, each read as its row against its column."""
     place = {arm: index for index, arm in enumerate(found.arms)}
     for test in tests.itertuples():
@@ -60,11 +60,11 @@ def cells(found: Findings, tests: pd.DataFrame) -> Iterator[dict[str, Any]]:
             yield {"row": row, "column": column, "outcome": outcome, "p": wording.probability(p)}
 
 
-def _numbered(found: Findings) -> list[str]:
+def _numbered(found: Overview) -> list[str]:
     return [f"{', '.join(found.title(arm))} ({n})" for n, arm in enumerate(found.arms, 1)]
 
 
-def _heat_map(found: Findings, tests: pd.DataFrame, test: str, split: str) -> Figure:
+def _heat_map(found: Overview, tests: pd.DataFrame, test: str, split: str) -> Figure:
     square, places = pd.DataFrame(cells(found, tests)), list(range(len(found.arms)))
     few = len(places) <= LONG
     bare = {"title": None, "ticks": False, "domain": False, "labelPadding": 4, "labelFontSize": 11 if few else 10}
@@ -89,7 +89,7 @@ def _heat_map(found: Findings, tests: pd.DataFrame, test: str, split: str) -> Fi
     return Figure(f"{test} {split}", caption, charts.data(square) | size | {"layer": layers})
 
 
-def _table(found: Findings, tests: pd.DataFrame, test: str, split: str) -> Table:
+def _table(found: Overview, tests: pd.DataFrame, test: str, split: str) -> Table:
     size = len(found.arms)
     rows = [[name, *[""] * size] for name in _numbered(found)]
     for cell in cells(found, tests):

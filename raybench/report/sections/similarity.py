@@ -8,7 +8,7 @@ import pandas as pd
 from raybench.report import charts
 from raybench.report.blocks import Block, Figure, Table, folded
 from raybench.report.charts import layer, quantity
-from raybench.report.findings import Findings
+from raybench.report.overview import Overview
 from raybench.report.wording import MISSING, plain
 from raybench.tables import FITTED
 
@@ -19,14 +19,14 @@ _METRICS = {"rmse": "RMSE", "sre": "SRE, dB", "ssim": "SSIM"}
 _WITHIN, _BETWEEN = "real, same class", "real, other classes"
 
 
-def similarity(found: Findings) -> Iterator[Block]:
+def similarity(found: Overview) -> Iterator[Block]:
     bins = _by_class(found)
     if len(bins):
         yield _figure(bins)
         yield from folded("Mean similarity of each class", [_table(bins)])
 
 
-def _by_class(found: Findings) -> pd.DataFrame:
+def _by_class(found: Overview) -> pd.DataFrame:
     """Bins with the `label` of one real image of the pair, and what the `other` image is."""
     bins = found.results.similarity
     bins = bins[np.isfinite(bins["bin_high"] - bins["bin_low"]) & (bins["count"] > 0)]

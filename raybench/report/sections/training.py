@@ -8,7 +8,7 @@ import pandas as pd
 from raybench.report import charts, wording
 from raybench.report.blocks import LONG, Block, Figure, Table, folded
 from raybench.report.charts import layer, quantity
-from raybench.report.findings import ARM, Findings
+from raybench.report.overview import ARM, Overview
 from raybench.stats.panel import Arm
 
 FEW = 8
@@ -16,7 +16,7 @@ FEW = 8
 PER_FIGURE = 12
 
 
-def curves(found: Findings) -> Iterator[Block]:
+def curves(found: Overview) -> Iterator[Block]:
     runs = found.in_order(found.results.runs)
     if late := int(runs["improving"].sum()):
         yield (
@@ -32,7 +32,7 @@ def curves(found: Findings) -> Iterator[Block]:
         yield from folded("Learning curves", figures, when=len(found.arms) > LONG)
 
 
-def confusion(found: Findings) -> Iterator[Block]:
+def confusion(found: Overview) -> Iterator[Block]:
     seeds = {(model, scenario): seed for model, scenario, seed in found.best.itertuples(index=False)}
     for place, split in enumerate(found.splits):
         assessments, where = found.assessments[split], wording.split_name(split)
@@ -46,7 +46,7 @@ def confusion(found: Findings) -> Iterator[Block]:
         yield from folded(f"Confusion matrices on {where}", figures, when=bulky)
 
 
-def _curves(found: Findings, epochs: pd.DataFrame, measure: str) -> Figure:
+def _curves(found: Overview, epochs: pd.DataFrame, measure: str) -> Figure:
     placed = epochs.assign(panel=found.places(epochs))
     rows = pd.concat(
         placed[["panel", "epoch"]].assign(line=line, value=placed[f"{split}_{measure}"])
@@ -65,7 +65,7 @@ def _curves(found: Findings, epochs: pd.DataFrame, measure: str) -> Figure:
     return Figure(f"curves {measure}", f"The {measure} of each best run.", charts.data(rows) | grid)
 
 
-def _matrices(found: Findings, matrices: dict[Arm, np.ndarray], classes: list[str], split: str) -> Figure:
+def _matrices(found: Overview, matrices: dict[Arm, np.ndarray], classes: list[str], split: str) -> Figure:
     rows = [
         {"panel": panel, "true": true, "called": called, "images": matrix[true, called]}
         | {"share": matrix[true, called] / max(1, matrix[true].sum())}

@@ -8,7 +8,7 @@ from raybench.report import audit, charts, wording
 from raybench.report.answer import answer
 from raybench.report.blocks import LONG, Alert, Block, Bullets, Figure, Table, folded
 from raybench.report.charts import layer, quantity
-from raybench.report.findings import Findings
+from raybench.report.overview import Overview
 
 ROW = 20
 WIDTH = 380
@@ -20,7 +20,7 @@ _LOOKS = {
 }
 
 
-def opening(found: Findings) -> Iterator[Block]:
+def opening(found: Overview) -> Iterator[Block]:
     yield from answer(found)
     if doubts := " ".join(_doubts(found)):
         yield Alert(doubts)
@@ -31,12 +31,12 @@ def opening(found: Findings) -> Iterator[Block]:
             yield from folded(f"Verdicts on {where}", blocks, when=place > 0)
 
 
-def failures(found: Findings) -> list[Block]:
+def failures(found: Overview) -> list[Block]:
     lines = [wording.failure_sentence(row) for row in found.results.failures.itertuples()]
     return folded(wording.count(len(lines), "failure"), [Bullets(lines)] if lines else [], when=len(lines) > LONG)
 
 
-def _doubts(found: Findings) -> Iterator[str]:
+def _doubts(found: Overview) -> Iterator[str]:
     results = found.results
     if caveat := wording.caveat(found.metrics, found.verdicts):
         yield caveat
@@ -48,7 +48,7 @@ def _doubts(found: Findings) -> Iterator[str]:
         yield f"{late} of {len(results.runs)} runs were still improving when training ended."
 
 
-def _every(found: Findings, verdicts: pd.DataFrame, split: str) -> Iterator[Block]:
+def _every(found: Overview, verdicts: pd.DataFrame, split: str) -> Iterator[Block]:
     rows = list(verdicts.itertuples())
     yield Bullets([(f"{row.model}: " if len(found.models) > 1 else "") + found.sentence(row) for row in rows])
     shown = verdicts[["model", "scenario", "baseline"]].assign(
@@ -62,7 +62,7 @@ def _every(found: Findings, verdicts: pd.DataFrame, split: str) -> Iterator[Bloc
     yield Table(f"verdicts {split}", caption, verdicts, shown, names=3)
 
 
-def _forest(found: Findings, verdicts: pd.DataFrame, split: str) -> Figure:
+def _forest(found: Overview, verdicts: pd.DataFrame, split: str) -> Figure:
     factor = wording.factor(found.metric)
     lines = []
     for model, rows in verdicts.groupby("model"):

@@ -41,7 +41,7 @@ def in_order(table: pd.DataFrame, scenarios: Sequence[str]) -> pd.DataFrame:
 
 
 @dataclass(frozen=True)
-class Findings:
+class Overview:
     results: Results
 
     @property
