@@ -12,12 +12,15 @@ from raybench.results import Results
 from raybench.tables import DERIVED, MEASURED
 
 HIDDEN = "(hidden)"
-EXAMPLES = ", such as "
-"""Notes name files only after this."""
 
 _PRIVATE = {"path", "pairs", "weights", "source", "group", "exclude"}
 _KEYWORDS = ("pretrained", "none", "detect", "<phantoms>")
 _PATH = re.compile(r"(?<![^\s:='\"(])(?:~?/|[A-Za-z]:\\|\w+://)[^\s/]\S*")
+_EXAMPLES = re.compile(r"(, such as |(?<=not used): ).*", re.DOTALL)
+_ORIGIN = re.compile(
+    r"^.*(?= was read with | names no classes)|((?<=inside the folder )|(?<=COVIDx lists )).*(?=\.$)", re.DOTALL
+)
+"""Where notes name files: as examples at their end, or as what the labels were read from."""
 _PUBLIC = ("format", "created", "data_fingerprint", "synthetic", "versions", "segmenter")
 _HARDWARE = ("system", "cores", "memory", "devices")
 
@@ -60,7 +63,7 @@ def _renamed(table: pd.DataFrame, models: dict[str, str]) -> pd.DataFrame:
 
 
 def _sentences(notes: Iterable[str]) -> list[str]:
-    return [_PATH.sub(HIDDEN, note.partition(EXAMPLES)[0] + "." * (EXAMPLES in note)) for note in notes]
+    return [_PATH.sub(HIDDEN, _ORIGIN.sub(HIDDEN, _EXAMPLES.sub(".", note))) for note in notes]
 
 
 def _without_paths(value: Any, private: bool = False) -> Any:
