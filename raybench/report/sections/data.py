@@ -38,11 +38,6 @@ def _notes(found: Overview) -> Iterator[str]:
     yield from results.provenance["notes"]
     if segmenter := results.provenance.get("segmenter"):
         yield f"The segmenter's Dice score on held-out images is {segmenter['dice']:.3f}."
-    reasons = results.samples.loc[results.samples["split"] == "excluded", "note"].value_counts()
-    for reason, images in reasons.head(LONG // 2).items():
-        yield f"{wording.count(images, 'image')} excluded: {reason}"
-    if len(reasons) > LONG // 2:
-        yield "The other reasons for exclusion are in samples.parquet."
 
 
 def _shortcuts(probes: pd.DataFrame) -> Table:
