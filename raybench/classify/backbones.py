@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
+from pathlib import Path
 from typing import Any
 
 import timm
@@ -28,7 +29,7 @@ def create(backbone: Backbone, size: int | None, **options: Any) -> Any:
         options["img_size"] = size
     if backbone.weights == "none":
         return timm.create_model(backbone.name, **options)
-    file = str(backbone.file or _download(backbone.name, published))
+    file = str(backbone.file or _from_hub(backbone.name, published.hf_hub_id))
     with _loading(file, backbone.name):
         overlay = {"file": file, "custom_load": False}
         return timm.create_model(backbone.name, pretrained=True, pretrained_cfg_overlay=overlay, **options)
@@ -37,7 +38,7 @@ def create(backbone: Backbone, size: int | None, **options: Any) -> Any:
 def _classic(backbone: Backbone, num_classes: int = 1000) -> nn.Module:
     network = classics.CLASSICS[backbone.name](num_classes)
     if backbone.weights != "none":
-        file = str(backbone.file or classics.download(backbone.name, ADVICE))
+        file = str(backbone.file or _from_torchvision(backbone.name))
         with _loading(file, backbone.name):
             classics.load(network, file)
     return network
@@ -61,17 +62,33 @@ def _published(name: str) -> Any:
         raise InputError(f"timm has no weights '{name}'; {suggest(name, tagged)}") from None
 
 
-def _download(name: str, published: Any) -> str:
-    if not published.hf_hub_id:
+def _from_hub(name: str, repository: str | None) -> str:
+    if not repository:
         raise InputError(f"'{name}' has no pretrained weights on the Hugging Face hub; {ADVICE}")
     with suppress(FileNotFoundError):  # what is cached is used without asking the hub for a newer one
-        return hf_hub_download(published.hf_hub_id, "model.safetensors", local_files_only=True)
+        return hf_hub_download(repository, "model.safetensors", local_files_only=True)
+    with _downloading(name, f"huggingface.co/{repository}"):
+        return hf_hub_download(repository, "model.safetensors")
+
+
+def _from_torchvision(name: str) -> Path:
+    url = classics.CLASSICS[name].url
+    file = Path(torch.hub.get_dir(), "checkpoints", Path(url).name)
+    if not file.exists():
+        with _downloading(name, url):
+            file.parent.mkdir(parents=True, exist_ok=True)
+            torch.hub.download_url_to_file(url, str(file), hash_prefix=file.stem.rpartition("-")[2], progress=False)
+    return file
+
+
+@contextmanager
+def _downloading(name: str, address: str) -> Iterator[None]:
     try:
-        return hf_hub_download(published.hf_hub_id, "model.safetensors")
-    except Exception as error:  # the HTTP client's errors share no base with the hub's
+        yield
+    except Exception as error:  # those of the HTTP client, the hub, the disk and the file's hash share no base
         raise InputError(
-            f"the weights of '{name}' are not cached and cannot be downloaded from "
-            f"huggingface.co/{published.hf_hub_id} ({type(error).__name__}); {ADVICE}"
+            f"the weights of '{name}' are not cached and cannot be downloaded from {address} "
+            f"({type(error).__name__}); {ADVICE}"
         ) from None
 
 

@@ -3,15 +3,11 @@
 from __future__ import annotations
 
 from itertools import takewhile
-from pathlib import Path
 from typing import Any
 
 import timm
-import torch
 from torch import Tensor, nn
 from torchvision import models
-
-from raybench.errors import InputError
 
 
 class AlexNet(models.AlexNet):  # type: ignore[misc]
@@ -62,19 +58,3 @@ def load(network: AlexNet | GoogLeNet, file: str) -> None:
     kept = {name: tensor for name, tensor in given.items() if not name.startswith((network.last, "aux"))}
     fresh = {name: tensor for name, tensor in network.state_dict().items() if name.startswith(network.last)}
     network.load_state_dict(kept | fresh)
-
-
-def download(name: str, advice: str) -> str:
-    """The file of the published weights, which is fetched unless it is in torchvision's cache."""
-    url = CLASSICS[name].url
-    file = Path(torch.hub.get_dir(), "checkpoints", Path(url).name)
-    if not file.exists():
-        try:
-            file.parent.mkdir(parents=True, exist_ok=True)
-            torch.hub.download_url_to_file(url, str(file), hash_prefix=file.stem.rpartition("-")[2], progress=False)
-        except Exception as error:  # of the network, the disk or the file's hash
-            raise InputError(
-                f"the weights of '{name}' are not cached and cannot be downloaded from {url} "
-                f"({type(error).__name__}); {advice}"
-            ) from None
-    return str(file)

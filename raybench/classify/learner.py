@@ -3,17 +3,22 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 from torch.nn.functional import cross_entropy
 
+from raybench.adam import adam, adam_state
 from raybench.classify.depthwise import speed_up_depthwise
 from raybench.classify.network import place
 from raybench.classify.settings import Train
 from raybench.data.pack import Images
 from raybench.device import Device
+
+OPTIMIZERS: dict[str, dict[str, Any]] = {"adam": {}, "rmsprop": {"betas": (0.0, 0.9), "eps": 1e-7, "steps_taken": 1000}}
+"""PyTorch fuses Adam but not RMSprop, which is Adam with no momentum and its bias correction long past."""
 
 
 class Learner:
@@ -29,7 +34,7 @@ class Learner:
         if device.torch.type == "cpu":
             speed_up_depthwise(network)
         self.network, self.device = network, device
-        self.optimizer = _optimizer(network, train, device)
+        self.optimizer = adam(network.parameters(), train.lr, capturable=device.graphs, **OPTIMIZERS[train.optimizer])
         self.scaler = torch.amp.GradScaler(device.torch.type, enabled=device.half == torch.float16)
         # Not joined, so that on a CPU all trials go on sharing one copy of the real pixels.
         self.parts = [] if fed else [device.put(part.pixels) for part in parts]
@@ -91,25 +96,10 @@ class Learner:
 
     def state(self) -> dict[str, Tensor]:
         """The live tensors that training changes: to restore them, copy into them."""
-        state = {f"network.{name}": tensor for name, tensor in self.network.state_dict().items()}
-        for name, parameter in self.network.named_parameters():
-            state |= {f"{part}.{name}": tensor for part, tensor in self.optimizer.state[parameter].items()}
-        return state
+        weights = {f"network.{name}": tensor for name, tensor in self.network.state_dict().items()}
+        return weights | adam_state(self.optimizer, self.network)
 
 
 def _balancing(labels: np.ndarray) -> np.ndarray:
     """The inverse of the share that each image's class has."""
     return np.asarray(len(labels) / np.bincount(labels)[labels], np.float32)
-
-
-def _optimizer(network: nn.Module, train: Train, device: Device) -> torch.optim.Adam:
-    """PyTorch fuses Adam but not RMSprop, which is Adam with no momentum and its bias correction long past."""
-    betas, eps, past = ((0.9, 0.999), 1e-8, 0) if train.optimizer == "adam" else ((0.0, 0.9), 1e-7, 1000)
-    optimizer = torch.optim.Adam(network.parameters(), train.lr, betas, eps, fused=True, capturable=device.graphs)
-    for parameter in network.parameters():
-        optimizer.state[parameter] = {
-            "step": torch.tensor(float(past), device=device.torch),
-            "exp_avg": torch.zeros_like(parameter),
-            "exp_avg_sq": torch.zeros_like(parameter),
-        }
-    return optimizer

@@ -6,7 +6,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from raybench.adam import adam
+from raybench.adam import adam, adam_state
 from raybench.classify.network import place
 from raybench.classify.training import batches
 from raybench.errors import DivergedError
@@ -30,9 +30,7 @@ def train(unit: SegmenterTraining, worker: Worker) -> dict[str, Tensor]:
     place(network, device)
     optimizer = adam(network.parameters(), settings.lr)
 
-    state = dict(network.state_dict())
-    for name, parameter in network.named_parameters():
-        state |= {f"{part}.{name}": tensor for part, tensor in optimizer.state[parameter].items()}
+    state = network.state_dict() | adam_state(optimizer, network)
     done = 0
     if checkpoint := store.checkpoint(unit.key):
         done = int(checkpoint["steps"])
