@@ -89,7 +89,7 @@ class Overview:
         """With `control`, which says that a scenario differs from its baseline in nothing but its seeds."""
         verdicts = self.in_order(self.results.verdicts)
         pairs = zip(verdicts["scenario"], verdicts["baseline"], strict=True)
-        control = [self.settings(a, but="seed_offset") == self.settings(b, but="seed_offset") for a, b in pairs]
+        control = [self.alike(a, b, but="seed_offset") for a, b in pairs]
         return verdicts.assign(control=pd.Series(control, verdicts.index, bool))
 
     @cached_property
@@ -126,9 +126,10 @@ class Overview:
         """Without the model, if there is only one."""
         return list(arm if len(self.models) > 1 else arm[1:])
 
-    def settings(self, scenario: str, but: str) -> dict[str, Any]:
-        """What decides how a scenario trains."""
-        return {name: value for name, value in self.scenarios[scenario].items() if name not in (but, "against")}
+    def alike(self, a: str, b: str, but: str) -> bool:
+        """Whether two scenarios train in the same way, but for one setting."""
+        ignored = dict.fromkeys([but, "against"])
+        return self.scenarios[a] | ignored == self.scenarios[b] | ignored
 
     def fitted_for(self, scenario: str, table: pd.DataFrame) -> pd.DataFrame:
         """The rows of a table about sources that concern a scenario."""

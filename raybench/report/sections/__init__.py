@@ -1,14 +1,18 @@
-"""The report's sections, in order. Each is a function from findings to blocks, and one that gives none is left out."""
+"""The report's sections, in order. Each is a function from `Overview` to blocks. One that gives none is left out."""
 
 from raybench.report.blocks import Section
 from raybench.report.overview import Overview
 from raybench.report.sections import (
+    calibration,
     classes,
     compute,
+    confusion,
     data,
     generators,
     methods,
     pictures,
+    provenance,
+    saliency,
     scarcity,
     scores,
     search,
@@ -24,18 +28,18 @@ _SECTIONS = {
     "scarcity": ("Gain against real data", scarcity.scarcity),
     "metrics": ("Metrics", scores.scores),
     "classes": ("Classes", classes.classes),
-    "calibration": ("Calibration", classes.calibration),
+    "calibration": ("Calibration", calibration.calibration),
     "significance": ("Every pair", significance.significance),
     "search": ("Search", search.search),
     "generators": ("Generators", generators.generators),
     "samples": ("Samples", pictures.samples),
     "similarity": ("Similarity", similarity.similarity),
-    "curves": ("Training", training.curves),
-    "confusion": ("Confusion", training.confusion),
-    "saliency": ("Saliency", pictures.saliency),
+    "curves": ("Training", training.training),
+    "confusion": ("Confusion", confusion.confusion),
+    "saliency": ("Saliency", saliency.saliency),
     "data": ("Data and audit", data.data),
     "compute": ("Gain against compute", compute.compute),
-    "provenance": ("Provenance", methods.provenance),
+    "provenance": ("Provenance", provenance.provenance),
     "methods": ("Methods", methods.methods),
 }
 

@@ -1,15 +1,13 @@
-"""Scores class by class, and whether probabilities can be taken at their word."""
+"""Scores class by class."""
 
 from collections.abc import Iterator
 from functools import partial
 
-from raybench.report import charts, wording
-from raybench.report.blocks import LONG, Block, Figure, Table, folded
-from raybench.report.charts import layer, quantity
+from raybench.report import wording
+from raybench.report.blocks import LONG, Block, Table, folded
 from raybench.report.overview import Overview
-from raybench.report.sections.scores import by_arm, headings
+from raybench.report.sections.scores import by_arm
 from raybench.stats.assessment import Assessment
-from raybench.stats.calibration import BINS
 
 FEW = 8
 """With more classes, intervals would crowd the table."""
@@ -23,19 +21,6 @@ def classes(found: Overview) -> Iterator[Block]:
         yield from folded(f"Recall and AUC of each class on {wording.split_name(split)}", blocks, when=bulky)
 
 
-def calibration(found: Overview) -> Iterator[Block]:
-    for place, split in enumerate(found.splits):
-        where, errors = wording.split_name(split), found.assess(split, Assessment.calibration)
-        caption = (
-            f"Calibration on {where}, with 95 % t intervals over seeds; lower is better. The calibration error is the "
-            f"mean gap between confidence and accuracy in {BINS} bins, and comes out too high on few images. The "
-            "Brier score is the squared error of the probabilities, summed over the classes."
-        )
-        table = Table(f"calibration {split}", caption, errors, by_arm(errors, headings(found, errors)), names=2)
-        blocks: list[Block] = [table, _reliability(found, split)]
-        yield from folded(f"Calibration on {where}", blocks, when=place > 0 or len(found.arms) > LONG)
-
-
 def _by_class(found: Overview, split: str, metric: str) -> Table:
     estimates = found.assess(split, partial(Assessment.by_class, metric=metric))
     few = estimates["label"].nunique() <= FEW
@@ -44,24 +29,3 @@ def _by_class(found: Overview, split: str, metric: str) -> Table:
     caption = f"{subject} on {wording.split_name(split)}: means over seeds, {intervals}."
     shown = by_arm(estimates if few else estimates.assign(ci_low=None), list(estimates["label"]))
     return Table(f"class {metric} {split}", caption, estimates, shown, names=2)
-
-
-def _reliability(found: Overview, split: str) -> Figure:
-    bins = found.assess(split, Assessment.reliability)
-    point = {
-        channel: quantity(field, field, {"domain": [0, 1]}, values=[0, 0.5, 1], format="%")
-        for channel, field in (("x", "confidence"), ("y", "accuracy"))
-    }
-    size = {"field": "share", "type": "quantitative", "scale": {"domain": [0, 1], "range": [8, 260]}, "legend": None}
-    diagonal = {"x": {"datum": 0}, "y": {"datum": 0}, "x2": {"datum": 1}, "y2": {"datum": 1}}
-    rows = bins[["share", "confidence", "accuracy"]].assign(panel=found.places(bins))
-    layers = [
-        layer("point", point | {"size": size}, color=charts.BLUE),
-        layer("rule", diagonal, "datum.first", color=charts.SOFT, strokeDash=[3, 3]),
-    ]
-    grid = charts.panels([found.title(arm) for arm in found.arms], layers, 130, 110)
-    caption = (
-        f"Accuracy against confidence on {wording.split_name(split)}, all seeds together. A dot below the diagonal is "
-        "overconfident, and a larger dot holds more of the images."
-    )
-    return Figure(f"reliability {split}", caption, charts.data(rows.assign(first=~rows["panel"].duplicated())) | grid)

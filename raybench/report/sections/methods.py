@@ -1,9 +1,9 @@
-"""How the results came about: the facts, and a paragraph for a paper. Studies of earlier formats lack some keys."""
+"""How the results came about, as a paragraph for a paper. Studies of earlier formats lack some keys."""
 
 from collections.abc import Iterator
 from typing import Any
 
-from raybench.report.blocks import Block, Bullets, Facts, Fold
+from raybench.report.blocks import Block
 from raybench.report.overview import Overview
 from raybench.report.wording import amount, count, listing, plain
 from raybench.tables import MARKED
@@ -23,23 +23,6 @@ _KINDS = {
 _TOLD = ("geometry", "zoom", "brightness", "kimg", "resolution", "batch_size", "lr", "patience", "classes")
 """The settings of a source that a reader needs. The resolved study has the rest."""
 _OPTIMISERS = {"adam": "Adam", "rmsprop": "RMSprop"}
-
-
-def provenance(found: Overview) -> Iterator[Block]:
-    study, facts = found.results.study, found.results.provenance
-    yield Facts(
-        {
-            "created": facts["created"],
-            "data": study["data"]["path"],
-            "data fingerprint": facts["data_fingerprint"],
-            "format": facts["format"],
-            "hardware": plain(facts["hardware"]),
-            "versions": plain(facts["versions"]),
-        }
-    )
-    if fitted := facts.get("fitted"):
-        yield Bullets(list(fitted))
-    yield Fold("The resolved study", [Facts(study)])
 
 
 def methods(found: Overview) -> Iterator[Block]:
@@ -78,7 +61,7 @@ def _scenarios(found: Overview) -> Iterator[str]:
     repeats = {
         name: own["fraction"]
         for name, own in scenarios.items()
-        if name not in whole and any(found.settings(name, "fraction") == found.settings(n, "fraction") for n in whole)
+        if name not in whole and any(found.alike(name, other, but="fraction") for other in whole)
     }
     described = [f"{name} ({_scenario(found, own)})" for name, own in scenarios.items() if name not in repeats]
     yield f"We compared {count(len(described), 'scenario')}: {listing(described)}."

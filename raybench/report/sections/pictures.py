@@ -1,19 +1,16 @@
-"""Sheets of images, and where classifiers look."""
+"""Sheets of images, and the section that shows real and added ones."""
 
 from base64 import b64encode
 from collections.abc import Iterator
 from io import BytesIO
 
-import pandas as pd
 from PIL import Image
 
 from raybench.report import charts, wording
-from raybench.report.blocks import LONG, Block, Figure, Table, folded
+from raybench.report.blocks import LONG, Block, Figure, folded
 from raybench.report.charts import layer
-from raybench.report.overview import ARM, Overview
+from raybench.report.overview import Overview
 from raybench.results import Picture
-from raybench.stats.assessment import bounded
-from raybench.stats.intervals import over_seeds
 
 NARROW, WIDE = 376, 900
 """Two sheets fit the page side by side, or one."""
@@ -52,13 +49,6 @@ def samples(found: Overview) -> Iterator[Block]:
     yield from folded("Generated images and their nearest real neighbours", sheets(found, "nearest"))
 
 
-def saliency(found: Overview) -> Iterator[Block]:
-    yield from sheets(found, "saliency")
-    if len(attention := found.in_order(found.results.attention)):
-        table = _attention(attention)
-        yield from folded("Attention inside the mask", [table], when=len(table.shown) > LONG)
-
-
 def _sheet(picture: Picture) -> charts.Chart:
     across, down = Image.open(BytesIO(picture.png)).size
     detailed = picture.kind in ("marks", "masks") or across >= max(WIDE, 2 * down)
@@ -84,24 +74,3 @@ def _address(png: bytes) -> str:
         return f"data:image/png;base64,{b64encode(png).decode()}"
     Image.open(BytesIO(png)).save(jpeg := BytesIO(), "JPEG", quality=90, subsampling=0)
     return f"data:image/jpeg;base64,{b64encode(jpeg.getvalue()).decode()}"
-
-
-def _attention(attention: pd.DataFrame) -> Table:
-    estimates = pd.DataFrame(
-        dict(zip([*ARM, "split", "method"], key, strict=True))
-        | bounded(over_seeds(runs["inside"].to_numpy()), "share")
-        | {"area": runs["area"].mean()}
-        for key, runs in attention.groupby([*ARM, "split", "method"], sort=False)
-    )
-    rows = list(estimates.itertuples())
-    shown = estimates[[*ARM, "split"]].assign(
-        **{
-            "attention inside %": [wording.interval(row.mean, row.ci_low, row.ci_high, "share") for row in rows],
-            "mask's area %": [wording.number(row.area, "share") for row in rows],
-        }
-    )
-    caption = (
-        f"The share of attention ({wording.listing(sorted(set(attention['method'])))}) inside the mask, with a 95 % t "
-        "interval where several seeds were measured. Evenly spread attention would equal the mask's area."
-    )
-    return Table("attention", caption, estimates, shown, names=3)

@@ -42,10 +42,7 @@ def by_amount(found: Overview) -> pd.DataFrame:
     scenarios = found.scenarios
     # Scenarios that are equal but for their fraction go by the name of the one with the most data.
     fullest = sorted(scenarios, key=lambda name: -scenarios[name]["fraction"])
-    kin = {
-        name: next(other for other in fullest if found.settings(other, "fraction") == found.settings(name, "fraction"))
-        for name in scenarios
-    }
+    kin = {name: next(other for other in fullest if found.alike(name, other, but="fraction")) for name in scenarios}
     kin = {name: other.removesuffix(f" @ {100 * scenarios[other]['fraction']:g}%") for name, other in kin.items()}
     points = found.main_verdicts.merge(found.results.runs.groupby(ARM, as_index=False)["real"].max())
     fraction = {name: scenario["fraction"] for name, scenario in scenarios.items()}

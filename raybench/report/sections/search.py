@@ -24,7 +24,7 @@ def search(found: Overview) -> Iterator[Block]:
     images = int((found.results.samples["split"] == "val").sum())
     winners = [f"{name}: {_winner(trials)}{remark(trials, found.metric, images)}" for name, trials in searches.items()]
     yield from folded("The winners", [Bullets(winners)], when=len(winners) > LONG / 2)
-    yield from folded("Every search's scores", [_overview(found, searches)], when=len(searches) > LONG)
+    yield from folded("Every search's scores", [_figure(found, searches)], when=len(searches) > LONG)
     yield from folded("Every setting tried", (_table(found, name, trials) for name, trials in searches.items()))
 
 
@@ -76,7 +76,7 @@ def _winner(trials: pd.DataFrame) -> str:
     return f"{plain(chosen[0])} won. " if chosen else ""
 
 
-def _overview(found: Overview, searches: dict[str, pd.DataFrame]) -> Figure:
+def _figure(found: Overview, searches: dict[str, pd.DataFrame]) -> Figure:
     rows = [
         {
             "search": place,
