@@ -13,7 +13,7 @@ from pydicom import Dataset, dcmread, uid
 from pydicom.pixels.processing import apply_color_lut, apply_modality_lut, apply_voi
 from pydicom.pixels.utils import pixel_array
 
-from raybench.data.images import NOBODY, VOLUMES, Scan, check_size, from_pixels
+from raybench.data.images import NOBODY, VOLUMES, Scan, check_size, from_array
 
 DECODERS = {
     **dict.fromkeys(uid.UncompressedTransferSyntaxes, ""),
@@ -56,7 +56,7 @@ def read_dicom(path: Path) -> Scan:
         raise ValueError("its DICOM window hides the whole image")
     size = {"width": width, "height": height, "bytes": path.stat().st_size}
     properties: dict[str, float | str] = {**size, "format": "DICOM", "mode": mode, "bits": bits}
-    return Scan(from_pixels(shown), properties, None if NOBODY.fullmatch(patient) else patient)
+    return Scan(from_array(shown), properties, None if NOBODY.fullmatch(patient) else patient)
 
 
 @contextmanager

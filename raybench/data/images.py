@@ -69,7 +69,7 @@ def check_size(width: int, height: int) -> None:
         raise ValueError(f"it has more than {MOST_PIXELS:,} pixels")
 
 
-def from_pixels(pixels: np.ndarray) -> Image.Image:
+def from_array(pixels: np.ndarray) -> Image.Image:
     """An array, [height, width] or [height, width, RGB or RGBA], in mode L or RGB."""
     if pixels.dtype == np.uint8:
         return _plain(Image.fromarray(pixels))
@@ -78,11 +78,9 @@ def from_pixels(pixels: np.ndarray) -> Image.Image:
         raise ValueError("it has pixels that are not numbers")
     opacity = 1
     if deep.shape[2:] == (4,):
-        deep, opacity = (
-            deep[..., :3],
-            pixels[..., 3:] / (np.iinfo(pixels.dtype).max if pixels.dtype.kind in "iu" else 1),
-        )
-    return from_pixels(((deep - deep.min()) * (255 / (np.ptp(deep) or 1)) * opacity).round().astype(np.uint8))
+        opaque = np.iinfo(pixels.dtype).max if pixels.dtype.kind in "iu" else 1
+        deep, opacity = deep[..., :3], pixels[..., 3:] / opaque
+    return from_array(((deep - deep.min()) * (255 / (np.ptp(deep) or 1)) * opacity).round().astype(np.uint8))
 
 
 def _dicom(path: Path) -> Scan:
@@ -114,7 +112,7 @@ def _picture(path: Path) -> Scan:
         if bits > 8 and image.mode in ("RGB", "RGBA"):
             return Scan(_deep_colour(path, image), properties)
         ImageOps.exif_transpose(image, in_place=True)
-        return Scan(from_pixels(np.asarray(image)) if image.mode.startswith(("I", "F")) else _plain(image), properties)
+        return Scan(from_array(np.asarray(image)) if image.mode.startswith(("I", "F")) else _plain(image), properties)
 
 
 def _bits(image: ImageFile.ImageFile) -> int:
@@ -134,7 +132,7 @@ def _deep_colour(path: Path, image: Image.Image) -> Image.Image:
     pixels = cv2.imdecode(np.fromfile(path, np.uint8), cv2.IMREAD_UNCHANGED)
     if pixels is None:
         raise ValueError("its pixels are damaged")
-    plain = from_pixels(pixels[..., [2, 1, 0, 3][: len(image.mode)]])
+    plain = from_array(pixels[..., [2, 1, 0, 3][: len(image.mode)]])
     if image.format == "PNG":  # OpenCV has turned a TIFF upright already
         plain.info["exif"] = exif.tobytes()
     ImageOps.exif_transpose(plain, in_place=True)

@@ -7,7 +7,7 @@ from torch import Tensor, nn
 from raybench.adam import adam
 
 
-def worker() -> tuple[int, int]:
+def rank_and_workers() -> tuple[int, int]:
     """This process's rank, and how many processes train together."""
     return (dist.get_rank(), dist.get_world_size()) if dist.is_available() and dist.is_initialized() else (0, 1)
 
@@ -21,7 +21,8 @@ class Learner:
     def __init__(self, network: nn.Module, lr: float, betas: tuple[float, float], may_overflow: bool = False) -> None:
         self.parameters = dict(network.named_parameters())
         self.weights = torch.cat([parameter.detach().flatten() for parameter in self.parameters.values()])
-        if worker()[1] > 1:  # one seed can give other numbers on another kind of processor
+        _, self.workers = rank_and_workers()
+        if self.workers > 1:  # one seed can give other numbers on another kind of processor
             dist.broadcast(self.weights, src=0)
         for name, view in self.named(self.weights).items():
             self.parameters[name].data = view
@@ -48,9 +49,9 @@ class Learner:
 
     def update(self) -> None:
         """Average the message over the workers, and take Adam's step."""
-        if (workers := worker()[1]) > 1:
+        if self.workers > 1:
             dist.all_reduce(self.message)
-            self.message /= workers
+            self.message /= self.workers
         if self.may_overflow:  # a stray infinity would ruin Adam's moments; a diverged loss still shows
             self.gradient.nan_to_num_(nan=0, posinf=1e5, neginf=-1e5)
         self.adam.step()

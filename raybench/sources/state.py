@@ -16,7 +16,7 @@ class Resumable(ABC):
         """The live tensors."""
 
     def state(self) -> dict[str, Tensor]:
-        return copies(self._tensors()) | {"steps": torch.tensor(self.steps)}
+        return on_host(self._tensors()) | {"steps": torch.tensor(self.steps)}
 
     def restore(self, state: dict[str, Tensor]) -> None:
         self.steps = int(state["steps"])
@@ -24,7 +24,8 @@ class Resumable(ABC):
             tensor.copy_(state[name])
 
 
-def copies(tensors: dict[str, Tensor]) -> dict[str, Tensor]:
+def on_host(tensors: dict[str, Tensor]) -> dict[str, Tensor]:
+    """Copies, which later steps do not change."""
     return {name: tensor.to("cpu", copy=True) for name, tensor in tensors.items()}
 
 

@@ -12,6 +12,7 @@ from raybench.errors import InputError, some
 
 REQUIRED = ("scenario", "seed", "sample_id", "label", "predicted")
 DEFAULTS = {"model": "model", "split": "test"}
+KNOWN = (*REQUIRED, *DEFAULTS, "group")
 
 Arm = tuple[str, str]
 """A model and a scenario: what is trained once per seed."""
@@ -95,7 +96,7 @@ def _check_columns(table: pd.DataFrame) -> None:
     # Passed over, a column `Group` or `Split` would change the answer without a word.
     for name in found:
         tidy = name.strip().lower()
-        if tidy != name and tidy not in found and tidy in (*REQUIRED, *DEFAULTS, "group"):
+        if tidy != name and tidy not in found and tidy in KNOWN:
             raise InputError(f"the predictions have a column '{name}': name it '{tidy}'")
     if missing := [name for name in REQUIRED if name not in found]:
         raise InputError(f"the predictions lack the columns {some(missing)}; they have: {some(found)}")

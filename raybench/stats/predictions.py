@@ -7,9 +7,9 @@ import pandas as pd
 
 from raybench.errors import InputError
 from raybench.spreadsheet import as_text, header_key, read_table
-from raybench.stats.panel import DEFAULTS, REQUIRED
+from raybench.stats.panel import KNOWN
 
-COLUMNS = {header_key(name): name for name in (*REQUIRED, *DEFAULTS, "group")}
+COLUMNS = {header_key(name): name for name in KNOWN}
 
 
 def read_predictions(path: str | Path) -> pd.DataFrame:

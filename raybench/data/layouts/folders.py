@@ -78,9 +78,8 @@ def _place(folder: Parts) -> tuple[str | None, str | None]:
     if len(folder) > 1 and folder[0] == folder[1] and split_named(folder[0]):  # train.zip, unzipped into train/
         folder = folder[1:]
     names = [unicodedata.normalize("NFC", part) for part in folder[:2]]
-    return next((name for name in names if not split_named(name)), None), next(
-        filter(None, map(split_named, names)), None
-    )
+    label = next((name for name in names if not split_named(name)), None)
+    return label, next(filter(None, map(split_named, names)), None)
 
 
 def _check(listing: Listing, classes: set[str], least: int) -> None:

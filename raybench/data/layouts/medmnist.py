@@ -15,7 +15,7 @@ import numpy as np
 import psutil
 from numpy.lib import format as npy
 
-from raybench.data.images import VOLUMES, Scan, check_size, from_pixels
+from raybench.data.images import VOLUMES, Scan, check_size, from_array
 from raybench.data.layouts.listing import ONE_LABEL, File, Listing, check_counts, state
 from raybench.errors import InputError, first_line, some
 from raybench.store import digest
@@ -38,7 +38,7 @@ class Arrays(Listing):
         size = {"width": pixels.shape[1], "height": pixels.shape[0], "bytes": pixels.nbytes}
         mode = "L" if pixels.ndim == 2 else "RGB"
         with _reading(self.root / file.path):
-            return Scan(from_pixels(pixels), {**size, "format": "NPZ", "mode": mode, "bits": 8 * pixels.itemsize})
+            return Scan(from_array(pixels), {**size, "format": "NPZ", "mode": mode, "bits": 8 * pixels.itemsize})
 
     def stamp(self) -> str:
         return digest([state(self.root), [tuple(vars(file).values()) for file in self.files]])

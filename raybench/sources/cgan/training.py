@@ -12,9 +12,9 @@ from raybench.seeds import derive
 from raybench.sources.cgan import CGAN, GROUP
 from raybench.sources.cgan.networks import Discriminator, Generator, GhostBatchNorm
 from raybench.sources.groups import check_groups
-from raybench.sources.learner import Learner, worker
+from raybench.sources.learner import Learner, rank_and_workers
 from raybench.sources.pixels import from_pixels
-from raybench.sources.state import Resumable, copies, numbers
+from raybench.sources.state import Resumable, numbers, on_host
 
 BETAS = (0.5, 0.999)
 AVERAGE_RAMP = 0.02
@@ -31,7 +31,7 @@ class Training(Resumable):
 
     def __init__(self, settings: CGAN, images: Images, classes: int, device: Device) -> None:
         assert settings.resolution is not None
-        rank, workers = worker()
+        rank, workers = rank_and_workers()
         check_groups(settings.batch_size, GROUP, workers)
         self.settings, self.resolution = settings, settings.resolution
         self.pixels = device.put(images.pixels)
@@ -96,7 +96,7 @@ class Training(Resumable):
         for _ in range(SETTLING_GROUPS):
             shown = self.shown.new_empty(GROUP).random_(len(self.pixels), generator=self.rng)
             generator(self.classes[shown], self.z.new_empty(GROUP, self.settings.latent).normal_(generator=self.rng))
-        return copies(generator.state_dict())
+        return on_host(generator.state_dict())
 
     def _tensors(self) -> dict[str, Tensor]:
         """Batch norm's running statistics are left out, since nothing reads them."""

@@ -50,16 +50,13 @@ class StyleGAN(Generator):
 
     @model_validator(mode="after")
     def _possible(self) -> Self:
-        self.check_workers(self.workers or 1)
+        check_groups(self.batch_size, GROUP, self.workers or 1)
         if self.resolution and self.width < self.resolution:
             raise ValueError(
                 f"width {self.width} leaves no feature map at {self.resolution} px, where a layer has "
                 f"width / {self.resolution}; {16 * self.resolution} gives it 16"
             )
         return self
-
-    def check_workers(self, workers: int) -> None:
-        check_groups(self.batch_size, GROUP, workers)
 
     def fitted(self, size: int) -> Self:
         resolution = self.resolution or _holding(size)

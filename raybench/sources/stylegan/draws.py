@@ -6,7 +6,7 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
-from raybench.sources.learner import worker
+from raybench.sources.learner import rank_and_workers
 from raybench.sources.stylegan.ada import DICE
 from raybench.sources.stylegan.generator import Generator
 
@@ -36,7 +36,7 @@ class Lottery:
     """
 
     def __init__(self, generator: Generator, images: int, batch_size: int, device: torch.device) -> None:
-        net, (rank, workers) = generator.net, worker()
+        net, (rank, workers) = generator.net, rank_and_workers()
         image = (net.resolution, net.resolution, net.channels)
         shapes = [(2, net.latent), (2,), (sum(generator.noise_sizes),), image, DICE, DICE]
         sizes = [prod(shape) for shape in shapes]

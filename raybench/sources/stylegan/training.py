@@ -10,10 +10,11 @@ from torch import Tensor, nn
 from raybench.data.pack import Images
 from raybench.device import Device
 from raybench.seeds import derive
-from raybench.sources.learner import Learner, worker
+from raybench.sources.groups import check_groups
+from raybench.sources.learner import Learner, rank_and_workers
 from raybench.sources.pixels import from_pixels
-from raybench.sources.state import Resumable, copies, numbers
-from raybench.sources.stylegan import StyleGAN
+from raybench.sources.state import Resumable, numbers, on_host
+from raybench.sources.stylegan import GROUP, StyleGAN
 from raybench.sources.stylegan.ada import Augment, choose
 from raybench.sources.stylegan.discriminator import Discriminator
 from raybench.sources.stylegan.draws import Draws, Lottery
@@ -44,7 +45,8 @@ class Training(Resumable):
 
     def __init__(self, settings: StyleGAN, images: Images, classes: int, device: Device) -> None:
         assert settings.gamma is not None and settings.ada_kimg is not None
-        settings.check_workers(worker()[1])
+        _, workers = rank_and_workers()
+        check_groups(settings.batch_size, GROUP, workers)
         self.settings, self.gamma, self.device = settings, settings.gamma, device
         self.p_step = ADA_INTERVAL * settings.batch_size / (1000 * settings.ada_kimg)
         self.pixels = device.put(images.pixels)
@@ -161,7 +163,7 @@ class Training(Resumable):
         return numbers(facts)
 
     def snapshot(self) -> dict[str, Tensor]:
-        return copies(self.g.named(self.average))
+        return on_host(self.g.named(self.average))
 
     def _tensors(self) -> dict[str, Tensor]:
         tensors = {
