@@ -17,7 +17,7 @@ import torch
 from packaging.version import Version
 
 from raybench.data.pack import Images
-from raybench.sources.pixels import from_pixels
+from raybench.sources.gan.pixels import from_pixels
 from raybench.sources.stylegan import StyleGAN
 from raybench.sources.stylegan.training import PATH_INTERVAL, PATH_WEIGHT, R1_INTERVAL, STYLE_MIXING
 

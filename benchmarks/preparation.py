@@ -14,10 +14,11 @@ from rich.console import Console
 from benchmarks.measure import Row, command
 from raybench.data.inputs import list_inputs
 from raybench.data.phantoms import phantom
-from raybench.data.prepare import Masks, prepare
+from raybench.data.prepare import prepare
+from raybench.data.scanning import Masks
 from raybench.data.settings import Data
-from raybench.progress import Progress
 from raybench.store import Store
+from raybench.work.progress import Progress
 
 MASKS = 100
 

@@ -11,7 +11,7 @@ from typing import Any
 
 import raybench
 from raybench.arguments import parser
-from raybench.errors import EngineError, IncompleteError, InputError
+from raybench.errors import EngineError, IncompleteError, InputError, some
 
 
 class _Terminated(BaseException):
@@ -59,10 +59,10 @@ def _status(out: str) -> None:
     from rich.console import Console
 
     from raybench.output import Output
-    from raybench.progress import drawn
-    from raybench.status import read_status
+    from raybench.work.progress import drawn
+    from raybench.work.status import read_status
 
-    if (status := read_status(Output.store_of(out))) is None:
+    if (status := read_status(Output.store_of(out, "latest"))) is None:
         raise InputError(f"no sweep has run in {out}")
     failures = f" ({len(status['failures'])} units)" if status["failures"] else ""
     Console().print(f"State: {status['state']}{failures}", drawn(status), highlight=False)
@@ -72,8 +72,8 @@ def _report(out: Path, share: Path | None) -> None:
     from rich.console import Console
 
     from raybench.output import check_no_sweep, locked
+    from raybench.report.build import report
     from raybench.report.terminal import summary
-    from raybench.reporter import report
     from raybench.results import read_provenance
 
     read_provenance(out)
@@ -90,7 +90,7 @@ def _report(out: Path, share: Path | None) -> None:
 def _compare(predictions: Path, out: Path | None, **choices: Any) -> None:
     from rich.console import Console
 
-    from raybench.output import check_no_sweep, replace
+    from raybench.output import check_no_sweep, write_whole
     from raybench.report.terminal import comparison_summary
     from raybench.stats.predictions import read_predictions
     from raybench.tables import DERIVED
@@ -101,12 +101,13 @@ def _compare(predictions: Path, out: Path | None, **choices: Any) -> None:
     Console().print(comparison_summary(comparison))
     if out:
         for name in DERIVED:
-            replace(out / f"{name}.parquet", getattr(comparison, name).to_parquet(index=False))
+            write_whole(out / f"{name}.parquet", getattr(comparison, name).to_parquet(index=False))
 
 
 def _predict(file: Path | None, **choices: Any) -> None:
-    from raybench.output import replace
+    from raybench.output import write_whole
     from raybench.report.exports import csv
+    from raybench.report.wording import count
 
     if file and file.suffix.lower() not in (".csv", ".parquet"):
         raise InputError(f"{file} should end in .csv or .parquet")
@@ -116,8 +117,10 @@ def _predict(file: Path | None, **choices: Any) -> None:
     if file is None:
         sys.stdout.write(csv(predictions).decode("utf-8-sig").replace("\r\n", "\n"))
     else:
-        replace(file, csv(predictions) if file.suffix.lower() == ".csv" else predictions.to_parquet())
-        print(f"Wrote {len(predictions):,} predictions to {file}.")
+        write_whole(file, csv(predictions) if file.suffix.lower() == ".csv" else predictions.to_parquet())
+        print(f"Wrote {count(predictions.predicted.count(), 'prediction')} to {file}.")
+    if notes := list(filter(None, predictions.note)):
+        raise InputError(f"{count(len(notes), 'image')} got no prediction:\n  " + some(notes, 100, "\n  "))
 
 
 def _export(**choices: Any) -> None:

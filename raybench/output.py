@@ -9,6 +9,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
+from typing import Literal
 
 from filelock import FileLock, Timeout
 
@@ -21,6 +22,9 @@ from raybench.tables import DERIVED, MEASURED
 OWN_FILES = [*(f"{name}.parquet" for name in (*MEASURED, *DERIVED)), "report.html", "study.yaml"]
 OWN_FOLDERS = ["pictures", "figures", "tables"]
 MARK, LOCK = ".raybench", ".raybench.lock"
+Sweep = Literal["latest", "published"]
+"""The last one that started, or the one whose tables are in the folder."""
+_POINTERS = {"latest": "elsewhere", "published": "published"}
 
 
 @dataclass(frozen=True)
@@ -42,12 +46,19 @@ class Output:
         )
 
     @staticmethod
-    def store_of(out: str) -> Store:
-        """The store that the latest sweep with this `--out` used."""
+    def store_of(out: str, sweep: Sweep) -> Store:
+        """The store of a sweep with this `--out`."""
         if "://" in out:
             return Store(Files(out).inside("store").location, patience=0)
         own = Output(Path(out).expanduser().resolve()).local_store
-        return Store(moved["location"], patience=0) if (moved := own.record("elsewhere")) else own
+        return Store(moved["location"], patience=0) if (moved := own.record(_POINTERS[sweep])) else own
+
+    def note_store(self, sweep: Sweep) -> None:
+        """Leave word for `store_of`."""
+        if self.remote:
+            self.local_store.keep_record(_POINTERS[sweep], {"location": self.store.files.location})
+        else:
+            self.local_store.files.delete(f"{_POINTERS[sweep]}.json")
 
     def __str__(self) -> str:
         return (
@@ -77,10 +88,6 @@ class Output:
         if self.remote:
             self.store.files.check()
         with locked(self.folder):
-            if self.remote:
-                self.local_store.keep_record("elsewhere", {"location": self.store.files.location})
-            else:
-                self.local_store.files.delete("elsewhere.json")
             yield
 
     def mirror(self) -> None:
@@ -117,20 +124,20 @@ def check_no_sweep(folder: Path) -> None:
         raise InputError(f"{folder} holds a sweep, whose results would be overwritten; choose another folder")
 
 
-def make_room(files: Files, provenance: Facts) -> Facts | None:
-    """Move other results to `archive/`. If the same ones are there, return their provenance instead."""
+def make_room(files: Files, provenance: Facts) -> str:
+    """Move other results to `archive/`. Returns the date of these, which is earlier if they were there already."""
     if files.size(PROVENANCE) is None:
-        return None
+        return str(provenance["created"])
     try:
         earlier = dict(json.loads(files.read(PROVENANCE).to_pybytes()))
     except ValueError:  # cut short
         earlier = provenance | {"fingerprint": "damaged"}
     if earlier["fingerprint"] == provenance["fingerprint"]:
-        return earlier
+        return str(earlier["created"])
     archive = f"archive/{earlier['created'].replace(':', '')}-{earlier['fingerprint'][:8]}"
     for name in _results(files):
         files.move(name, f"{archive}/{name}")
-    return None
+    return str(provenance["created"])
 
 
 def _results(files: Files) -> list[str]:
@@ -138,7 +145,7 @@ def _results(files: Files) -> list[str]:
     return [*OWN_FILES, *(name for folder in OWN_FOLDERS for name in files.names(folder)), PROVENANCE]
 
 
-def replace(file: Path, content: bytes) -> None:
+def write_whole(file: Path, content: bytes) -> None:
     """Write `file` whole or not at all."""
     file.parent.mkdir(parents=True, exist_ok=True)
     draft = file.with_name(f".{file.name}.draft")

@@ -9,21 +9,17 @@ from typing import Any
 from rich.console import Console
 from rich.text import Text
 
-from raybench.data.pools import read_pools
-from raybench.data.prepare import Masks, prepare
 from raybench.data.settings import PHANTOMS
-from raybench.dispatch import Dispatch
 from raybench.errors import IncompleteError
 from raybench.opening import opened
 from raybench.publish import publish
+from raybench.report.build import report
 from raybench.report.terminal import summary
-from raybench.reporter import report
 from raybench.results import Results
-from raybench.segment.masking import drawn_by, masking_for
-from raybench.stages.experiment import Experiment
+from raybench.segment.masking import drawn_by
 from raybench.study.files import read_study
-from raybench.study.resolve import resolve
-from raybench.venue import choose_venue
+from raybench.work.dispatch import Dispatch
+from raybench.work.venue import choose_venue
 
 
 def sweep(
@@ -45,16 +41,14 @@ def sweep(
     `IncompleteError` after writing the results if some of its work failed.
     """
     given, venue = read_study(study, data, overrides), choose_venue(local, cluster, address)
-    with opened(given, venue, out, "Running", quiet) as (given, fitted, inputs, output, progress):
-        carry_out = Dispatch(venue, output, progress, may_upload=yes or given.data.path == PHANTOMS)
-        masking = masking_for(inputs, given, output.local_store, progress)
-        drawn = drawn_by(masking, carry_out(masking), inputs, output) if masking else None
-        masks = drawn.masks if drawn else Masks()
-        dataset = prepare(inputs, given.data, given.bases, masks, output.local_store, progress)
-        resolved = resolve(given, dataset)
-        pools = read_pools(resolved, dataset, output.local_store, progress)
-        findings = carry_out(Experiment(resolved, dataset.classes, dataset.materials, pools))
-        publish(findings, resolved, dataset, drawn, fitted, output)
+    with opened(given, venue, out, "Running", quiet) as start:
+        output = start.output
+        carry_out = Dispatch(venue, output, start.progress, may_upload=yes or given.data.path == PHANTOMS)
+        masking = start.masking()
+        drawn = drawn_by(masking, carry_out(masking), start.inputs, output) if masking else None
+        dataset, experiment = start.prepared(drawn)
+        findings = carry_out(experiment)
+        publish(findings, experiment.study, dataset, drawn, start.fitted, output)
         results = report(output.folder)
         output.mirror()
         if not findings.failures:

@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 MARKED = "test, marked"
@@ -54,3 +55,18 @@ def table(name: str, rows: pd.DataFrame | Iterable[Mapping[str, Any]]) -> pd.Dat
     """`rows` with the table's fixed columns first, typed even if it is empty."""
     frame, fixed = pd.DataFrame(rows), MEASURED[name]
     return frame.reindex(columns=list(dict.fromkeys([*fixed, *frame.columns]))).astype(fixed)
+
+
+def prediction_columns(probabilities: np.ndarray, classes: Sequence[str]) -> dict[str, np.ndarray]:
+    """`predicted` and `p_<class>`, from [image, class]."""
+    columns = {f"p_{label}": column for label, column in zip(classes, probabilities.T, strict=True)}
+    return {"predicted": np.take(classes, probabilities.argmax(1))} | columns
+
+
+def source_title(source: str, view: str | None, fraction: float) -> str:
+    """A source with what it was fitted on. `view` is None if it is the data's own."""
+    return at_fraction(f"{source}, {view}" if view else source, fraction)
+
+
+def at_fraction(name: str, fraction: float) -> str:
+    return name if fraction == 1 else f"{name} @ {100 * fraction:g}%"

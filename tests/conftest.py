@@ -9,6 +9,7 @@ from types import SimpleNamespace
 
 import pytest
 import torch
+from pydantic import TypeAdapter
 from s3 import CREDENTIALS, s3_server
 from studies import COMMAND, HERE, write_study
 
@@ -16,6 +17,7 @@ from raybench.device import Device
 from raybench.engine.messages import Outcome
 from raybench.store import Store
 from raybench.unit import Worker
+from raybench.work.conduct import conduct
 
 os.environ.pop("RAY_ADDRESS", None)  # tests never run on someone's cluster
 torch.set_num_threads(1)  # as in a trial, so that results here equal those on Ray to the bit
@@ -69,7 +71,7 @@ def s3(monkeypatch, tmp_path):
 def inline(monkeypatch):
     """Run units in this process, for tests of what runs rather than where. Gives the list of the units that ran.
 
-    Figures, which take most of a small sweep's time, are left blank.
+    The work goes through JSON, as a job's does. Figures, which take most of a small sweep's time, are left blank.
     """
     ran = []
 
@@ -97,7 +99,12 @@ def inline(monkeypatch):
                     future.set_result(Outcome.of(unit.key, error))
             return self.futures[unit.key]
 
-    monkeypatch.setattr("raybench.dispatch.Engine", Inline)
+    def as_on_a_cluster(work, *rest):
+        form = TypeAdapter(type(work))
+        return conduct(form.validate_python(json.loads(form.dump_json(work))), *rest)
+
+    monkeypatch.setattr("raybench.work.dispatch.Engine", Inline)
+    monkeypatch.setattr("raybench.work.dispatch.conduct", as_on_a_cluster)
     for form, blank in {"svg": '<svg width="1" height="1"></svg>', "pdf": b"", "png": b""}.items():
         monkeypatch.setattr(f"raybench.report.charts.{form}", lambda _, blank=blank: blank)
     return ran

@@ -15,7 +15,7 @@ from studies import HERE
 
 from raybench import InputError
 from raybench.output import Output
-from raybench.venue import choose_venue
+from raybench.work.venue import choose_venue
 
 ROOT = HERE.parent
 

@@ -99,6 +99,14 @@ def test_predict_reproduces_the_predictions_of_the_run_that_is_best_on_validatio
     np.testing.assert_allclose(again.filter(like="p_"), expected.filter(like="p_"), atol=1e-5)
 
 
+def test_predict_goes_on_past_a_broken_image_and_names_it(swept, tmp_path, capsys):
+    root = write_images(tmp_path / "new", {"any": 3})
+    (root / "any/images/patient0-1.png").write_text("broken")
+    assert main(["predict", str(swept.out), str(root), "--out", str(tmp_path / "p.parquet")]) == 2
+    assert pd.read_parquet(tmp_path / "p.parquet").predicted.isna().tolist() == [False, True, False]
+    assert "patient0-1.png" in capsys.readouterr().err
+
+
 def test_predict_says_what_is_missing(swept, copy, tmp_path):
     bare = shutil.copy(swept.study.parent / "images/clear/images/patient0-0.png", tmp_path)
     with pytest.raises(InputError, match="have no mask"):
@@ -133,7 +141,7 @@ def test_an_export_gives_the_same_probabilities_without_raybench(swept, inline, 
 
 def test_generate_writes_class_folders_and_replaces_copies_of_patients(swept, tmp_path, monkeypatch):
     material = raybench.load(swept.out).provenance["materials"][0]
-    store, sample = Output.store_of(str(swept.out)), StyleGAN.sample
+    store, sample = Output.store_of(str(swept.out), "published"), StyleGAN.sample
     patients = [Pack.restored(pack).open(store).pixels[0] for pack in (material["train"], material["tests"]["test"])]
 
     def memorising(*arguments):

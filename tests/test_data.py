@@ -15,10 +15,11 @@ from raybench import InputError, read_image
 from raybench.data.duplicates import duplicate_pairs, thumbnail
 from raybench.data.inputs import list_inputs
 from raybench.data.phantoms import phantom
-from raybench.data.prepare import Masks, prepare
+from raybench.data.prepare import prepare
+from raybench.data.scanning import Masks
 from raybench.data.settings import Data, Split
 from raybench.data.split import assign_splits, fraction_of
-from raybench.progress import Progress
+from raybench.work.progress import Progress
 
 
 @pytest.fixture
@@ -182,8 +183,22 @@ def test_an_external_set_is_mapped_and_takes_its_copies_out_of_training(read, ro
     assert dataset.hospital.counts == (6, 0, 7)
     assert dataset.samples.query("split == 'excluded'").note.value_counts().to_dict() == {
         "its class is not in the study": 6,
-        "same patient or picture as a hospital image": 2,
+        "same patient or picture as a hospital image (see `same_ids`)": 2,
     }
+
+
+@pytest.mark.parametrize(("same_ids", "excluded"), [(True, 2), (False, 0)])
+def test_an_external_sets_patient_ids_can_be_its_own(read, root, tmp_path, same_ids, excluded):
+    other = write_noise(tmp_path / "other", "clear/patient3")
+    dataset = read(root, group=r"patient(\d+)", external={"other": {"path": str(other), "same_ids": same_ids}})
+    assert (dataset.samples.split == "excluded").sum() == excluded
+
+
+def test_a_broken_mask_matters_only_to_a_view_that_needs_it(read, root):
+    (root / "haze" / "masks" / "patient100-0.png").write_text("broken")
+    assert "excluded" not in set(read(root).samples.split)
+    with pytest.raises(InputError, match=r"masks/patient100-0\.png"):
+        read(root, view="crop")
 
 
 def altered(image, way):

@@ -64,7 +64,7 @@ def shrunk(study):
 def desk(tmp_path, monkeypatch, inline):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr(files, "over_fractions", lambda study, real=files.over_fractions: real(shrunk(study)))
-    monkeypatch.setattr("raybench.commands.plan.Engine", raybench.dispatch.Engine)
+    monkeypatch.setattr("raybench.commands.plan.Engine", raybench.work.dispatch.Engine)
     return tmp_path
 
 

@@ -6,7 +6,7 @@ from studies import BARE, untimed
 
 import raybench
 from raybench.searchable import Dimension
-from raybench.stages.proposals import proposals
+from raybench.stages.proposals import Proposer
 
 SPACE = {
     "lr": Dimension((1e-5, 1.0), "range", log=True),
@@ -15,14 +15,17 @@ SPACE = {
 }
 
 
-def run(score, budget=48):
-    search, tried = proposals(SPACE, budget, batch=8), []
-    batch = next(search)
-    with pytest.raises(StopIteration):
-        while True:
-            tried += batch
-            batch = search.send([score(**dict(point)) for point in batch])
-    return pd.DataFrame(map(dict, tried))
+def run(score, budget=48, space=SPACE):
+    proposer, scores = Proposer(space, budget, batch=8), {}
+    while batch := proposer.next_batch(scores):
+        assert not scores.keys() & batch
+        scores |= {point: score(**dict(point)) for point in batch}
+    return pd.DataFrame(map(dict, scores))
+
+
+@pytest.mark.parametrize(("budget", "tried"), [(15, 15), (30, 18)])
+def test_no_setting_is_proposed_twice(budget, tried):
+    assert len(run(lambda width, kind: width, budget, {key: SPACE[key] for key in ("width", "kind")})) == tried
 
 
 def test_proposals_stay_in_range_repeat_exactly_and_follow_the_scores():

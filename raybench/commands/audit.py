@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import replace as changed
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -14,14 +14,16 @@ from raybench.data import audit as auditing
 from raybench.data.dataset import Audit
 from raybench.data.inputs import list_inputs
 from raybench.data.marked import contact_sheet
-from raybench.data.prepare import TABLES, Masks, scan_inputs
-from raybench.data.scanning import all_read
-from raybench.output import Output, check_no_sweep, replace
-from raybench.progress import Progress
+from raybench.data.prepare import TABLES
+from raybench.data.scanning import Masks, all_read, scan_inputs
+from raybench.output import Output, check_no_sweep, write_whole
 from raybench.publish.pictures import marks_sheet
 from raybench.report.terminal import audit_summary
 from raybench.study.files import read_study
 from raybench.study.fit import fit
+from raybench.work.progress import Progress
+
+UNMASKED = "An audit draws no masks, so a sweep's marks and split may differ from these: use its `samples` table."
 
 
 def audit(
@@ -43,16 +45,17 @@ def audit(
     settings = (fit(study, inputs, on_gpu=False)[0] if study.fit else study).data
     # Cutting the smallest views is enough to find the empty masks that a sweep would exclude.
     lenient = settings.model_copy(update={"unreadable": "exclude", "size": 8})
-    views = [view for view, _ in study.bases if view != "full" and all(item.file.masks for item in inputs.items)]
+    cropped = list(dict.fromkeys(view for view, _ in study.bases if view != "full"))
+    masked = all(item.file.masks for item in inputs.items if not item.unwanted)
     with Progress(output.local_store, Console(stderr=True, quiet=quiet)) as progress:
-        scans, errors = scan_inputs(inputs, lenient, list(dict.fromkeys(views)), Masks(), progress)
+        scans, errors = scan_inputs(inputs, lenient, cropped * masked, Masks(), progress)
     found = auditing.audit(inputs.items, scans, settings, doubted={})
-    found = changed(found, notes=found.notes + inputs.notes)
+    found = replace(found, notes=found.notes + inputs.notes + [UNMASKED] * bool(cropped and not masked))
 
     for name in TABLES:
-        replace(output.folder / f"{name}.parquet", getattr(found, name).to_parquet(index=False))
+        write_whole(output.folder / f"{name}.parquet", getattr(found, name).to_parquet(index=False))
     if settings.marks:
-        replace(
+        write_whole(
             output.folder / "marks.png", marks_sheet(contact_sheet(inputs, found.samples, Masks().of, settings)).png
         )
     summary = audit_summary(found.samples, found.duplicates, found.shortcuts, found.notes)

@@ -44,7 +44,7 @@ def finished(out: str | Path) -> tuple[Results, Store]:
         raise InputError(
             f"{out} does not record where its weights are; run its sweep again, which trains no classifier"
         )
-    return results, Output.store_of(str(out))
+    return results, Output.store_of(str(out), "published")
 
 
 def stored_weights(store: Store, key: str) -> dict[str, Tensor]:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import re
 from pathlib import Path
 
 import torch
@@ -11,7 +12,7 @@ from safetensors.torch import save
 from raybench.classify.classics import CLASSICS
 from raybench.commands.chosen import choose
 from raybench.errors import InputError
-from raybench.output import replace
+from raybench.output import write_whole
 
 
 def export(
@@ -31,6 +32,8 @@ def export(
     file = Path(to).expanduser() if to else chosen.results.folder / "model.safetensors"
     if file.suffix != ".safetensors":
         raise InputError(f"{file} should end in .safetensors")
+    if to and file.exists():
+        raise InputError(f"{file} exists; name a new file")
     stored = chosen.weights()
     scale, shift = stored.pop("normalise.scale").double(), stored.pop("normalise.shift").double()
     about = {
@@ -46,9 +49,6 @@ def export(
         "mean": torch.round(-shift / scale / 255, decimals=6).tolist(),
         "std": torch.round(1 / scale / 255, decimals=6).tolist(),
     }
-    weights = {
-        name.removeprefix("body.").replace("head.", "fedoruk.", name.startswith("head.")): t
-        for name, t in stored.items()
-    }
-    replace(file, save(weights, {"raybench": json.dumps(about)}))
+    weights = {re.sub(r"^head\.", "fedoruk.", name).removeprefix("body."): each for name, each in stored.items()}
+    write_whole(file, save(weights, {"raybench": json.dumps(about)}))
     return file

@@ -17,7 +17,6 @@ from raybench.data.pack import Pack
 from raybench.device import Device
 from raybench.errors import InputError, suggest
 from raybench.machine import cores
-from raybench.progress import Progress
 from raybench.quality.copies import nearest
 from raybench.results import Results
 from raybench.seeds import derive
@@ -25,6 +24,7 @@ from raybench.settings import Gpu
 from raybench.sources import KINDS
 from raybench.sources.source import Generator
 from raybench.store import Store
+from raybench.work.progress import Progress
 
 MOST = 1_000_000
 BATCH = 4096

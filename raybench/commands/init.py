@@ -18,7 +18,7 @@ PATIENT = r"(?i)(?:patient|subject|person|case|pid)[ _-]?(\d+)"
 def init(data: str | Path, *, out: str | Path = "study.yaml") -> Path:
     """Write the `default` study for these images to the file `out`, with comments, and return its path."""
     file, settings = Path(out).expanduser(), read_study("default", data).data
-    inputs = list_inputs(settings, Path(settings.path))
+    inputs = list_inputs(settings, Path(settings.path), ignore=Path("reports", file.stem).resolve())
     counts = Counter(item.file.label for item in inputs.items)
     classes = some([f"{_quoted(label)} {count:,}" for label, count in sorted(counts.items())], 10)
     default = PRESETS["default"].read_text()

@@ -6,7 +6,7 @@ import time
 from collections.abc import Mapping, Sequence
 from concurrent.futures import Future
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import timedelta
 from pathlib import Path
 from typing import Any, Self, get_args
@@ -18,29 +18,24 @@ from rich.console import Console, Group, RenderableType
 from rich.table import Table
 from rich.text import Text
 
-from raybench.conduct import Work, conduct
 from raybench.data.pack import Pack
-from raybench.data.pools import read_pools
-from raybench.data.prepare import Masks, prepare
 from raybench.engine.client import Engine
 from raybench.engine.messages import Outcome
 from raybench.engine.preflight import preflight
 from raybench.errors import IncompleteError
 from raybench.machine import Hardware, this_machine
-from raybench.opening import opened
+from raybench.opening import Opened, opened
 from raybench.output import Output
-from raybench.progress import Lane, Probe, Progress, Task
-from raybench.runner import Runner, UnitError, together
-from raybench.segment.masking import drawn_by, masking_for
+from raybench.segment.masking import drawn_by
 from raybench.settings import Gpu
-from raybench.stages.experiment import Experiment
 from raybench.store import Facts
 from raybench.study.files import read_study
-from raybench.study.resolve import resolve
-from raybench.study.schema import Study
-from raybench.timing import Timing
 from raybench.unit import Unit
-from raybench.venue import choose_venue
+from raybench.work.conduct import Work, conduct
+from raybench.work.progress import Lane, Probe, Progress, Task
+from raybench.work.runner import Runner, UnitError, together
+from raybench.work.timing import Timing
+from raybench.work.venue import choose_venue
 
 PER_UNIT = 0.1
 """The seconds that Ray and the store add to each unit."""
@@ -81,18 +76,13 @@ def plan(
 ) -> Plan:
     """Plan the sweep with these arguments. The images are prepared in `out`, where that sweep will find them."""
     given, venue = read_study(study, data, overrides), choose_venue(local, cluster, address)
-    with opened(given, venue, out, "Planning", quiet) as (given, _, inputs, output, progress):
-        tasks, masks = list[Task](), Masks()
-        if masking := masking_for(inputs, given, output.local_store, progress):
-            if facts := _rehearse(masking, output, tasks):
-                masks = drawn_by(masking, facts, inputs, output).masks
-            else:
-                given = _unmasked(given)
-        dataset = prepare(inputs, given.data, given.bases, masks, output.local_store, progress)
-        resolved = resolve(given, dataset)
-        pools = read_pools(resolved, dataset, output.local_store, progress)
-        _rehearse(experiment := Experiment(resolved, dataset.classes, dataset.materials, pools), output, tasks)
-        planned = _timed(tasks, [experiment, *filter(None, [masking])], output, progress)
+    with opened(given, venue, out, "Planning", quiet) as start:
+        tasks, output, masking = list[Task](), start.output, start.masking()
+        facts = _rehearse(masking, output, tasks) if masking else None
+        drawn = drawn_by(masking, facts, start.inputs, output) if masking and facts else None
+        _, experiment = (_unmasked(start) if masking and not drawn else start).prepared(drawn)
+        _rehearse(experiment, output, tasks)
+        planned = _timed(tasks, [experiment, *filter(None, [masking])], output, start.progress)
     Console(quiet=quiet).print(planned)
     return planned
 
@@ -123,10 +113,12 @@ def _rehearse(work: Work[Any], output: Output, tasks: list[Task]) -> Any:
     return found
 
 
-def _unmasked(study: Study) -> Study:
+def _unmasked(start: Opened) -> Opened:
     """The same amount of work on whole images, for while there are no masks."""
+    study = start.study
     scenarios = {name: scenario.model_copy(update={"view": None}) for name, scenario in study.scenarios.items()}
-    return study.model_copy(update={"data": study.data.model_copy(update={"view": "full"}), "scenarios": scenarios})
+    data = study.data.model_copy(update={"view": "full"})
+    return replace(start, study=study.model_copy(update={"data": data, "scenarios": scenarios}))
 
 
 @dataclass(frozen=True)

@@ -17,11 +17,12 @@ from raybench.data.layouts import File, Listing, list_unlabelled
 from raybench.data.scanning import all_read, in_view, read_all, stacked
 from raybench.device import Device
 from raybench.errors import InputError, some
-from raybench.progress import Progress
-from raybench.segment.masking import for_segmenter
+from raybench.segment.masking import for_segmenter, segmenter_pixels
 from raybench.segment.network import segment
 from raybench.segment.settings import Segmenter
 from raybench.settings import Gpu
+from raybench.tables import prediction_columns
+from raybench.work.progress import Progress
 
 
 def predict(
@@ -35,9 +36,11 @@ def predict(
 ) -> pd.DataFrame:
     """`path`, `predicted` and `p_<class>` for each image, from the run in `out` that did best on validation.
 
-    `model`, `scenario` and `seed` narrow the choice. The images are prepared as the study's were.
+    `model`, `scenario` and `seed` narrow the choice. The images are prepared as the study's were. One that cannot be
+    gets no prediction, and the reason as its `note`.
     """
-    chosen, listing = choose(out, model, scenario, seed), list_unlabelled(Path(images).expanduser())
+    chosen, path = choose(out, model, scenario, seed), Path(images).expanduser()
+    listing = list_unlabelled(path, chosen.data["columns"] if str(path.resolve()) == chosen.data["path"] else None)
     classes, size, device = chosen.classes, chosen.data["size"], Device.pick(Gpu())
     network = restore(chosen.architecture, chosen.head, size, len(classes), chosen.weights(), device)
     with Progress(chosen.store, Console(stderr=True, quiet=quiet)) as progress:
@@ -49,11 +52,14 @@ def predict(
                 raise InputError(f"{file.path}: its mask is empty")
             return pixels
 
-        pixels = stacked(all_read(read_all(listing.files, read, progress)), chosen.data["colour"])
-    probabilities = infer(network, pixels, device).softmax(1).numpy()
-    columns = {f"p_{label}": column for label, column in zip(classes, probabilities.T, strict=True)}
-    paths = [file.path for file in listing.files]
-    return pd.DataFrame({"path": paths, "predicted": np.take(classes, probabilities.argmax(1)), **columns})
+        outcomes = read_all(listing.files, read, progress)
+    cuts = {place: each for place, each in enumerate(outcomes) if isinstance(each, np.ndarray)}
+    if not cuts:
+        all_read(outcomes)
+    probabilities = infer(network, stacked(list(cuts.values()), chosen.data["colour"]), device).softmax(1).numpy()
+    table = pd.DataFrame({"path": [file.path for file in listing.files]})
+    table = table.join(pd.DataFrame(prediction_columns(probabilities, classes), index=list(cuts)))
+    return table.assign(note=[str(each) if isinstance(each, InputError) else "" for each in outcomes])
 
 
 def _masks(
@@ -71,8 +77,10 @@ def _masks(
             )
         given = chosen.data["segmenter"]
         segmenter = Segmenter.model_validate(given | {"encoder": given["encoder"] | {"weights": "none"}})
-        seen = all_read(read_all(bare, partial(_for_segmenter, listing, segmenter.size), progress, "Read for masks"))
-        masks = segment(segmenter, stored_weights(chosen.store, trained["key"]), np.stack(seen), device)
+        seen = segmenter_pixels(
+            read_all(bare, partial(_for_segmenter, listing, segmenter.size), progress), segmenter.size
+        )
+        masks = segment(segmenter, stored_weights(chosen.store, trained["key"]), seen, device)
         drawn = dict(zip(bare, masks, strict=True))
     return lambda file: listing.read_mask(file) if file.masks else Image.fromarray(drawn[file])
 

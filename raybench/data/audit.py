@@ -27,7 +27,7 @@ def audit(items: Sequence[Item], scans: dict[int, Scanned], data: Data, doubted:
     pairs = places[duplicate_pairs(np.stack([scan.thumbnail for scan in scans.values()]))]
     links, in_headers = _header_patients(items, scans)
     reasons = [_reason(item, scans.get(place)) for place, item in enumerate(items)]
-    names = [patient or item.name for patient, item in zip(patients, items, strict=True)]
+    names = [item.site + patient if patient else item.name for patient, item in zip(patients, items, strict=True)]
     samples = pd.DataFrame(
         {
             "sample_id": [item.name for item in items],
@@ -61,14 +61,15 @@ def named_patients(items: Sequence[Item], pattern: str | None) -> list[str | Non
 def _header_patients(items: Sequence[Item], scans: dict[int, Scanned]) -> tuple[np.ndarray, set[int]]:
     """Pairs of images with one patient id in their headers, which can thus stay out of the groups' names.
 
-    An id on most of a set's images is what an anonymiser left behind.
+    An id on most of a class's images, in any set, is what an anonymiser left behind.
     """
-    sizes = Counter(id(items[place].listing) for place in scans)
-    counts = Counter((id(items[place].listing), scan.patient) for place, scan in scans.items() if scan.patient)
-    placeholders = {patient for (listing, patient), count in counts.items() if count > max(4, sizes[listing] / 2)}
+    classes = {place: (id(items[place].listing), items[place].label) for place in scans}
+    sizes = Counter(classes.values())
+    counts = Counter((classes[place], scan.patient) for place, scan in scans.items() if scan.patient)
+    placeholders = {patient for (each, patient), count in counts.items() if count > max(4, sizes[each] / 2)}
     known = {place: scan.patient for place, scan in scans.items() if scan.patient and scan.patient not in placeholders}
     firsts: dict[str, int] = {}
-    links = [(firsts.setdefault(patient, place), place) for place, patient in known.items()]
+    links = [(firsts.setdefault(items[place].site + patient, place), place) for place, patient in known.items()]
     return np.array(links, int).reshape(-1, 2), set(known)
 
 

@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 import pandas as pd
 
 from raybench.data.pack import Pack
-from raybench.data.settings import View
+from raybench.data.settings import Basis, View
 
 
 @dataclass(frozen=True)
@@ -49,3 +50,7 @@ class Dataset:
     """Those of all images, uncropped: label 0 in training, and 1 if held out."""
     marks: Pack | None
     """Some crops with annotation marks (label 1) and without (0), to check by eye."""
+
+
+def by_basis(materials: Iterable[Material]) -> dict[Basis, Material]:
+    return {Basis(each.view, each.fraction): each for each in materials}

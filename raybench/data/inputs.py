@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from fnmatch import fnmatchcase
 from functools import cached_property
 from pathlib import Path
@@ -26,6 +26,8 @@ class Item:
     """`train` until it is held out."""
     unwanted: str | None = None
     """Why the study leaves it out."""
+    site: str = ""
+    """Sets its patient apart from another site's with the same id."""
 
 
 @dataclass(frozen=True)
@@ -39,7 +41,7 @@ class Inputs:
         unwanted = [item.name for item in self.items if item.unwanted]
         return digest([[listing.stamp() for listing in self.listings], unwanted])
 
-    @property
+    @cached_property
     def classes(self) -> list[str]:
         return sorted({item.label for item in self.items if item.label is not None and not item.unwanted})
 
@@ -82,7 +84,15 @@ def _external(name: str, external: External, listing: Listing, classes: list[str
         )
     for file in listing.files:
         unwanted = None if labels[file.label] else "its class is not in the study"
-        yield Item(listing, file, f"{name}:{file.path}", labels[file.label], name, unwanted)
+        yield Item(
+            listing,
+            file,
+            f"{name}:{file.path}",
+            labels[file.label],
+            name,
+            unwanted,
+            "" if external.same_ids else f"{name}:",
+        )
 
 
 def _matches(item: Item, pattern: str) -> bool:
@@ -91,5 +101,5 @@ def _matches(item: Item, pattern: str) -> bool:
 
 def _unless_excluded(item: Item, patterns: tuple[str, ...]) -> Item:
     if any(_matches(item, pattern) for pattern in patterns):
-        return Item(item.listing, item.file, item.name, None, item.split, "it is in data.exclude")
+        return replace(item, label=None, unwanted="it is in data.exclude")
     return item

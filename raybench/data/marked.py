@@ -14,6 +14,7 @@ from raybench.data.marks import SIZE
 from raybench.data.pack import Images
 from raybench.data.scanning import MaskOf, crop_for_marks
 from raybench.data.settings import Data
+from raybench.data.split import HAS_MARKS
 from raybench.errors import InputError, some
 from raybench.spreadsheet import as_text, read_table
 
@@ -42,7 +43,7 @@ def listed_as_marked(items: Sequence[Item], file: str) -> list[bool]:
 
 def contact_sheet(inputs: Inputs, samples: pd.DataFrame, mask_of: MaskOf, data: Data) -> Images:
     """Crops of random images that count as marked (label 1) and of others (0)."""
-    readable = samples[(samples.split != "excluded") | samples.marked].sample(frac=1, random_state=0)
+    readable = samples[(samples.split != "excluded") | (samples.note == HAS_MARKS)].sample(frac=1, random_state=0)
     crops, labels = [], []
     for place, marked in readable.groupby("marked").head(SHOWN).marked.items():
         item = inputs.items[place]

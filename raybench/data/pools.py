@@ -6,23 +6,24 @@ from pathlib import Path
 
 import numpy as np
 
-from raybench.data.dataset import Dataset, Material
+from raybench.data.dataset import Dataset, Material, by_basis
 from raybench.data.duplicates import thumbnail
 from raybench.data.layouts import File, Listing, list_images
 from raybench.data.pack import Images, Pack
+from raybench.data.prepare import VERSION
 from raybench.data.scanning import all_read, in_view, read_all, stacked
 from raybench.errors import InputError, some, suggest
-from raybench.progress import Progress
 from raybench.quality.copies import nearest
 from raybench.sources.folder import Folder, Pool
 from raybench.store import Store, make_key
 from raybench.study.resolve import classes_asked
 from raybench.study.schema import Study
+from raybench.work.progress import Progress
 
 
 def read_pools(study: Study, dataset: Dataset, store: Store, progress: Progress) -> dict[str, Pool]:
     pools: dict[str, Pool] = {}
-    materials = dict(zip(study.bases, dataset.materials, strict=True))
+    materials = by_basis(dataset.materials)
     for use in study.uses:
         if not isinstance(folder := study.sources[use.source], Folder):
             continue
@@ -44,7 +45,7 @@ def read_pools(study: Study, dataset: Dataset, store: Store, progress: Progress)
 def _pool(listing: Listing, dataset: Dataset, material: Material, store: Store, progress: Progress) -> Pack:
     if unknown := sorted({file.label for file in listing.files} - set(dataset.classes)):
         raise InputError(f"'{unknown[0]}' is not a class of the data; {suggest(unknown[0], dataset.classes)}")
-    key = make_key("dataset", ["pool", listing.stamp(), dataset.classes, material, dataset.thumbnails])
+    key = make_key("dataset", [VERSION, "pool", listing.stamp(), dataset.classes, material, dataset.thumbnails])
     if (facts := store.find(key)) and store.has(facts["key"]):
         return Pack.restored(facts)
 
@@ -63,7 +64,7 @@ def _pool(listing: Listing, dataset: Dataset, material: Material, store: Store, 
     if copied := [file.path for file, leak in zip(listing.files, leaks, strict=True) if leak]:
         raise InputError(
             f"{len(copied):,} of its images copy validation or test images, so whatever made them has seen those: "
-            f"{some(copied)}. Make them from the `train` rows of the samples table that `raybench audit` writes"
+            f"{some(copied)}. Make them from the `train` rows that `raybench audit` writes for this study's file"
         )
     labels = np.searchsorted(dataset.classes, [file.label for file in listing.files])
     pack = Pack.write(store, Images(pixels, labels), len(dataset.classes))

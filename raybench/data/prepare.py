@@ -2,28 +2,38 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 import numpy as np
-import psutil
+import pandas as pd
 from pydantic import TypeAdapter
 
 from raybench.data.audit import audit, named_patients
-from raybench.data.dataset import Audit, Dataset, Material
+from raybench.data.dataset import Audit, Dataset, Material, by_basis
 from raybench.data.images import binary
 from raybench.data.inputs import Inputs, Item
 from raybench.data.marked import contact_sheet
 from raybench.data.pack import Images, Pack
-from raybench.data.scanning import MaskOf, Scanned, all_read, in_view, own_mask, read_all, scan, stacked
-from raybench.data.settings import DETECT, Data, View
+from raybench.data.scanning import (
+    MaskOf,
+    Masks,
+    Scanned,
+    all_read,
+    in_view,
+    read_all,
+    scan_inputs,
+    stacked,
+)
+from raybench.data.settings import DETECT, Basis, Data, View
 from raybench.data.split import fraction_of
 from raybench.errors import InputError
-from raybench.progress import Progress
 from raybench.store import Facts, Store, make_key
 from raybench.tables import table
+from raybench.work.progress import Progress
 
 VERSION = 2
 """Raise this when a change of code changes the pixels, the split or the audit."""
@@ -31,18 +41,8 @@ TABLES = ("samples", "duplicates", "shortcuts")
 _PACKS = TypeAdapter(tuple[tuple[Material, ...], Pack, Pack | None])
 
 
-@dataclass(frozen=True)
-class Masks:
-    """Where masks come from: by default, the data's own files."""
-
-    of: MaskOf = own_mask
-    key: str | None = None
-    doubted: Mapping[str, str] = field(default_factory=dict)
-    """Why a mask is implausible, by its image's name."""
-
-
 def prepare(
-    inputs: Inputs, data: Data, bases: Sequence[tuple[View, float]], masks: Masks, store: Store, progress: Progress
+    inputs: Inputs, data: Data, bases: Sequence[Basis], masks: Masks, store: Store, progress: Progress
 ) -> Dataset:
     """The images in each view and fraction of `bases`. They are read only if a file or a setting has changed."""
     marks_file = Path(data.marks.source) if data.marks and data.marks.source != DETECT else None
@@ -56,21 +56,6 @@ def prepare(
     return Dataset(found, tuple(inputs.classes), *_PACKS.validate_python(facts["packs"]))
 
 
-def scan_inputs(
-    inputs: Inputs, data: Data, views: Sequence[View], masks: Masks, progress: Progress
-) -> tuple[dict[int, Scanned], list[InputError]]:
-    """The scans by place among the items, and the errors of those that the study lets go unread."""
-    named_patients(inputs.items, data.group)  # a mistyped pattern is refused before the long part
-    if 3 * len(inputs.items) * len(views) * data.size**2 * (3 if data.colour else 1) > psutil.virtual_memory().total:
-        raise InputError(f"{len(inputs.items):,} images of {data.size} px do not fit in memory; lower data.size")
-    wanted = {place: item for place, item in enumerate(inputs.items) if not item.unwanted}
-    outcomes = read_all(list(wanted.values()), partial(scan, mask_of=masks.of, views=views, data=data), progress)
-    scans = {place: each for place, each in zip(wanted, outcomes, strict=True) if isinstance(each, Scanned)}
-    if data.unreadable == "stop" or not scans:
-        all_read(outcomes, advice=" (to go on without them, set data.unreadable=exclude)")
-    return scans, [each for each in outcomes if isinstance(each, InputError)]
-
-
 def _serves(facts: Facts, data: Data, store: Store) -> bool:
     materials, *others = _PACKS.validate_python(facts["packs"])
     packs = [*(pack for material in materials for pack in material.packs), *filter(None, others)]
@@ -78,48 +63,78 @@ def _serves(facts: Facts, data: Data, store: Store) -> bool:
     return colour == (materials[0].train.channels == 3) and all(store.has(pack.key) for pack in packs)
 
 
-def _read(
-    inputs: Inputs, data: Data, bases: Sequence[tuple[View, float]], masks: Masks, store: Store, progress: Progress
-) -> Facts:
+def _read(inputs: Inputs, data: Data, bases: Sequence[Basis], masks: Masks, store: Store, progress: Progress) -> Facts:
     views = list(dict.fromkeys(view for view, _ in bases))
+    named_patients(inputs.items, data.group)  # a mistyped pattern is refused before the long part
     scans, _ = scan_inputs(inputs, data, views, masks, progress)
-    found, classes = audit(inputs.items, scans, data, masks.doubted), inputs.classes
+    found = audit(inputs.items, scans, data, masks.doubted)
     samples = found.samples[found.samples.split != "excluded"]
-    rows = {split: samples.index[samples.split == split] for split in ("train", "val", "test", *data.external)}
-    if empty := [split for split, places in rows.items() if places.empty]:
-        raise InputError(f"data.external.{empty[0]}: none of its images can be used")
-    pixels = {place: each.views for place, each in scans.items() if each.views}
-    coloured = {place for place, cuts in pixels.items() if cuts[views[0]].shape[2] == 3}
-    mostly_coloured = bool(rows["train"].isin(coloured).mean() >= 0.5)
+    coloured = {place for place, scan in scans.items() if scan.views and scan.views[views[0]].shape[2] == 3}
+    mostly_coloured = bool(samples.index[samples.split == "train"].isin(coloured).mean() >= 0.5)
     colour = mostly_coloured if data.colour is None else data.colour
 
-    def pack(places: Sequence[int], images: Sequence[np.ndarray], colour: bool = False) -> Pack:
-        labels = np.searchsorted(classes, samples.label[places].to_numpy(str))
-        return Pack.write(store, Images(stacked(images, colour), labels), len(classes))
-
-    materials = {}
-    for view in views:
-        held = {name: pack(at, [pixels[n][view] for n in at], colour) for name, at in rows.items() if name != "train"}
-        val, outlines = held.pop("val"), {}
-        for name in held:
-            if all(scans[place].mask is not None for place in rows[name]):
-                outline = partial(_outline, mask_of=masks.of, view=view, size=data.size)
-                items = [inputs.items[place] for place in rows[name]]
-                outlines[name] = pack(rows[name], all_read(read_all(items, outline, progress, "Read test masks")))
-        for fraction in (fraction for each, fraction in bases if each == view):
-            part = rows["train"][fraction_of(samples.loc[rows["train"]], fraction, data.split.seed)]
-            train = pack(part, [pixels[place][view] for place in part], colour)
-            materials[view, fraction] = Material(view, fraction, train, val, held, outlines)
-
-    small = stacked([scans[place].thumbnail[..., None] for place in samples.index], colour=False)
-    thumbnails = Pack.write(store, Images(small, (samples.split != "train").to_numpy(np.int64)), classes=2)
+    packer = _Packer(inputs, samples, scans, data, colour, masks.of, store, progress)
+    materials = by_basis(each for view in views for each in packer.materials(view, bases))
     sheet = Pack.write(store, contact_sheet(inputs, found.samples, masks.of, data), 2) if data.marks else None
-    packs = _PACKS.dump_python((tuple(materials[basis] for basis in bases), thumbnails, sheet), mode="json")
+    packs = tuple(materials[basis] for basis in bases), packer.thumbnails(), sheet
     greyed = [f"{len(coloured):,} images had colour and were made grey (see data.colour)."]
-    notes = found.notes + greyed * bool(coloured and not colour)
-    tables = {name: getattr(found, name).astype(object).where(lambda t: t.notna(), None) for name in TABLES}
-    columns = {name: frame.to_dict("list") for name, frame in tables.items()}
-    return columns | {"packs": packs, "coloured": mostly_coloured, "notes": notes}
+    return {name: _columns(getattr(found, name)) for name in TABLES} | {
+        "packs": _PACKS.dump_python(packs, mode="json"),
+        "coloured": mostly_coloured,
+        "notes": found.notes + greyed * bool(coloured and not colour),
+    }
+
+
+def _columns(frame: pd.DataFrame) -> Any:
+    return frame.astype(object).where(frame.notna(), None).to_dict("list")
+
+
+@dataclass(frozen=True)
+class _Packer:
+    """`samples` are those that were not excluded, indexed by their place among the items."""
+
+    inputs: Inputs
+    samples: pd.DataFrame
+    scans: dict[int, Scanned]
+    data: Data
+    colour: bool
+    mask_of: MaskOf
+    store: Store
+    progress: Progress
+
+    def materials(self, view: View, bases: Sequence[Basis]) -> Iterator[Material]:
+        tests = {split: self._rows(split) for split in ("test", *self.data.external)}
+        packs = {split: self._pixels(rows, view) for split, rows in tests.items()}
+        masked = {
+            split: rows for split, rows in tests.items() if all(self.scans[n].mask is not None for n in rows.index)
+        }
+        outlines = {split: self._outlines(rows, view) for split, rows in masked.items()}
+        train, val = self._rows("train"), self._pixels(self._rows("val"), view)
+        for fraction in (fraction for each, fraction in bases if each == view):
+            part = train.iloc[fraction_of(train, fraction, self.data.split.seed)]
+            yield Material(view, fraction, self._pixels(part, view), val, packs, outlines)
+
+    def thumbnails(self) -> Pack:
+        pixels = np.stack([self.scans[place].thumbnail for place in self.samples.index])[..., None]
+        return Pack.write(self.store, Images(pixels, (self.samples.split != "train").to_numpy(np.int64)), classes=2)
+
+    def _rows(self, split: str) -> pd.DataFrame:
+        if (rows := self.samples[self.samples.split == split]).empty:
+            raise InputError(f"data.external.{split}: none of its images can be used")
+        return rows
+
+    def _pixels(self, rows: pd.DataFrame, view: View) -> Pack:
+        cuts = (self.scans[place].views for place in rows.index)
+        return self._pack(rows, stacked([each[view] for each in cuts if each], self.colour))
+
+    def _outlines(self, rows: pd.DataFrame, view: View) -> Pack:
+        items = [self.inputs.items[place] for place in rows.index]
+        outline = partial(_outline, mask_of=self.mask_of, view=view, size=self.data.size)
+        return self._pack(rows, np.stack(all_read(read_all(items, outline, self.progress, "Read test masks"))))
+
+    def _pack(self, rows: pd.DataFrame, pixels: np.ndarray) -> Pack:
+        classes = self.inputs.classes
+        return Pack.write(self.store, Images(pixels, np.searchsorted(classes, rows.label.to_numpy(str))), len(classes))
 
 
 def _outline(item: Item, mask_of: MaskOf, view: View, size: int) -> np.ndarray:

@@ -2,23 +2,25 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from functools import partial
 from hashlib import sha256
 from typing import TypeVar
 
 import numpy as np
+import psutil
 from PIL import Image
 
 from raybench.data import marks
 from raybench.data.duplicates import thumbnail
 from raybench.data.images import binary, cut
-from raybench.data.inputs import Item
+from raybench.data.inputs import Inputs, Item
 from raybench.data.settings import DETECT, Data, View
 from raybench.errors import InputError, some
 from raybench.machine import cores
-from raybench.progress import Progress
+from raybench.work.progress import Progress
 
 A = TypeVar("A")
 B = TypeVar("B")
@@ -47,6 +49,30 @@ def own_mask(item: Item) -> Image.Image | None:
     return item.listing.read_mask(item.file) if item.file.masks else None
 
 
+@dataclass(frozen=True)
+class Masks:
+    """Where masks come from: by default, the data's own files."""
+
+    of: MaskOf = own_mask
+    key: str | None = None
+    doubted: Mapping[str, str] = field(default_factory=dict)
+    """Why a mask is implausible, by its image's name."""
+
+
+def scan_inputs(
+    inputs: Inputs, data: Data, views: Sequence[View], masks: Masks, progress: Progress
+) -> tuple[dict[int, Scanned], list[InputError]]:
+    """The scans by place among the items, and the errors of those that the study lets go unread."""
+    if 3 * len(inputs.items) * len(views) * data.size**2 * (3 if data.colour else 1) > psutil.virtual_memory().total:
+        raise InputError(f"{len(inputs.items):,} images of {data.size} px do not fit in memory; lower data.size")
+    wanted = {place: item for place, item in enumerate(inputs.items) if not item.unwanted}
+    outcomes = read_all(list(wanted.values()), partial(scan, mask_of=masks.of, views=views, data=data), progress)
+    scans = {place: each for place, each in zip(wanted, outcomes, strict=True) if isinstance(each, Scanned)}
+    if data.unreadable == "stop" or not scans:
+        all_read(outcomes, advice=" (to go on without them, set data.unreadable=exclude)")
+    return scans, [each for each in outcomes if isinstance(each, InputError)]
+
+
 def in_view(image: Image.Image, mask: Image.Image | None, view: View, size: int) -> np.ndarray | None:
     return cut(image, None if view == "full" else mask, size, blank=view == "masked")
 
@@ -56,7 +82,13 @@ def crop_for_marks(image: Image.Image, mask: Image.Image | None) -> np.ndarray |
 
 
 def scan(item: Item, mask_of: MaskOf, views: Sequence[View], data: Data) -> Scanned:
-    read, mask = item.listing.read(item.file), mask_of(item)
+    read = item.listing.read(item.file)
+    try:
+        mask = mask_of(item)
+    except InputError:
+        if any(view != "full" for view in views):
+            raise
+        mask = None  # which would only have served the audit and the share of attention
     cuts = {view: pixels for view in views if (pixels := in_view(read.image, mask, view, data.size)) is not None}
     detect = data.marks and data.marks.source == DETECT
     crop = crop_for_marks(read.image, None if data.view == "full" else mask) if detect else None

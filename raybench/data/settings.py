@@ -1,7 +1,7 @@
 """The `data` block of a study."""
 
 import re
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, NamedTuple
 
 from pydantic import AfterValidator, BeforeValidator, Field, NonNegativeInt, ValidationInfo, field_validator
 
@@ -25,6 +25,13 @@ def _count_or_fraction(share: float) -> float:
 Share = Annotated[float, AfterValidator(_count_or_fraction)]
 
 
+class Basis(NamedTuple):
+    """Which real images a scenario starts from."""
+
+    view: View
+    fraction: float
+
+
 class Split(Settings):
     """What is held out of each class, unless the data come with that split."""
 
@@ -41,6 +48,8 @@ class External(Settings):
     path: Located
     classes: dict[str, str | None] = Field({})
     """The study's name for each of its classes that is called otherwise, or nothing to leave it out."""
+    same_ids: bool = True
+    """Whether a patient id means the same person as it does in the study's own data."""
 
 
 class Marks(Settings):

@@ -8,7 +8,6 @@ from pathlib import Path
 from pydantic import TypeAdapter
 from rich.console import Console
 
-from raybench.conduct import Work, conduct
 from raybench.engine import nodes
 from raybench.engine.client import Engine
 from raybench.engine.jobs import VERDICT
@@ -17,11 +16,12 @@ from raybench.engine.preflight import preflight
 from raybench.errors import EngineError, IncompleteError, InputError
 from raybench.files import Files
 from raybench.machine import Hardware
-from raybench.progress import Progress
 from raybench.segment.masking import Masking
 from raybench.stages.experiment import Experiment
-from raybench.status import Heartbeat
 from raybench.store import Store
+from raybench.work.conduct import Work, conduct
+from raybench.work.progress import Progress
+from raybench.work.status import Heartbeat
 
 WORK: dict[str, type[Work[object]]] = {"Masking": Masking, "Experiment": Experiment}
 

@@ -17,11 +17,11 @@ from raybench.engine.environment import FAST, QUIET
 from raybench.engine.launcher import hushed
 from raybench.engine.messages import Outcome
 from raybench.errors import EngineError, InputError, first_line
-from raybench.progress import Progress
-from raybench.status import STATUS, ensure_free
 from raybench.store import Facts, Store, digest
 from raybench.unit import Unit
-from raybench.venue import Venue
+from raybench.work.progress import Progress
+from raybench.work.status import STATUS, ensure_free
+from raybench.work.venue import Venue
 
 PACKAGE = Path(__file__).parents[1]
 VERDICT = "raybench job: "

@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Callable
 
-from raybench.conduct import Work
 from raybench.engine.messages import Setup
 from raybench.machine import Hardware, environment
 from raybench.store import Store
+from raybench.work.conduct import Work
 
 PROCESS = 2**30
 """The bytes that PyTorch needs before any tensor: its libraries on a CPU, a CUDA context on a GPU."""

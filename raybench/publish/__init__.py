@@ -14,7 +14,7 @@ from raybench.data.settings import PHANTOMS
 from raybench.files import Files
 from raybench.formats import FORMAT
 from raybench.machine import environment
-from raybench.output import Output, make_room, replace
+from raybench.output import Output, make_room, write_whole
 from raybench.publish.pictures import pictures
 from raybench.publish.rows import tabulate
 from raybench.results import PROVENANCE, picture_file
@@ -38,14 +38,15 @@ def publish(
         "segmenter": drawn.facts if drawn else None,
         "pictures": [{"kind": each.kind, "title": each.title, "rows": each.rows} for each in shown],
     }
-    provenance = make_room(Files(str(folder)), provenance) or provenance  # the same results keep their date
+    provenance["created"] = make_room(Files(str(folder)), provenance)
+    output.note_store("published")
 
     for name, frame in tables.items():
-        replace(folder / f"{name}.parquet", frame.to_parquet(index=False))
+        write_whole(folder / f"{name}.parquet", frame.to_parquet(index=False))
     for place, picture in enumerate(shown):
-        replace(picture_file(folder, place), picture.png)
-    replace(folder / "study.yaml", write_study(study).encode())
-    replace(folder / PROVENANCE, json.dumps(provenance, indent=2).encode())
+        write_whole(picture_file(folder, place), picture.png)
+    write_whole(folder / "study.yaml", write_study(study).encode())
+    write_whole(folder / PROVENANCE, json.dumps(provenance, indent=2).encode())
 
 
 def _with_workers(study: Study, findings: Findings) -> Study:

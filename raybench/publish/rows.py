@@ -4,16 +4,15 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-import numpy as np
 import pandas as pd
 
-from raybench.data.dataset import Dataset
+from raybench.data.dataset import Dataset, by_basis
 from raybench.sources.generating import Snapshot
 from raybench.stages.findings import Findings, Row, Searched, Trained, where
 from raybench.store import Store
 from raybench.study.resolve import classes_asked
 from raybench.study.schema import Study
-from raybench.tables import table
+from raybench.tables import prediction_columns, table
 
 
 def tabulate(findings: Findings, study: Study, dataset: Dataset, store: Store) -> dict[str, pd.DataFrame]:
@@ -53,7 +52,7 @@ def _search(findings: Findings, study: Study) -> Iterator[Row]:
 
 
 def _snapshots(findings: Findings, study: Study, dataset: Dataset) -> Iterator[Row]:
-    materials = dict(zip(study.bases, dataset.materials, strict=True))
+    materials = by_basis(dataset.materials)
     for use, choice in findings.choices.items():
         for made, facts in choice.scores.items():
             shared = where(*use) | {"features": study.quality.features.title, "selected": made == choice.source}
@@ -87,12 +86,8 @@ def _predictions(
     trained: Trained, held_out: dict[str, pd.DataFrame], dataset: Dataset, store: Store
 ) -> Iterator[pd.DataFrame]:
     for split, unit in ({"val": trained.run} | trained.predictions).items():
-        probabilities = store.array(unit.key, "probabilities")
-        columns = {f"p_{label}": column for label, column in zip(dataset.classes, probabilities.T, strict=True)}
-        predicted = np.take(dataset.classes, probabilities.argmax(1))
-        yield held_out[split][["split", "sample_id", "group", "label"]].assign(
-            **trained.names, predicted=predicted, **columns
-        )
+        columns = prediction_columns(store.array(unit.key, "probabilities"), dataset.classes)
+        yield held_out[split][["split", "sample_id", "group", "label"]].assign(**trained.names, **columns)
 
 
 def _attention(findings: Findings) -> Iterator[Row]:

@@ -81,10 +81,11 @@ class _Column:
 
 
 def csv(table: pd.DataFrame) -> bytes:
-    """Text that a spreadsheet would take for a formula gets a leading apostrophe. Numbers stay as they are."""
+    """Text that a spreadsheet would take for a formula gets a leading apostrophe. Signs and numbers do not."""
 
     def inert(cell: object) -> object:
-        return f"'{cell}" if isinstance(cell, str) and re.match(r"\s*[=+@-]|[\t\r]", cell) else cell
+        risky = isinstance(cell, str) and re.match(r"\s*[=+@-]|[\t\r]", cell)
+        return f"'{cell}" if risky and not re.fullmatch(r"[+-][\d.]*", str(cell)) else cell
 
     safe = table.astype(object).map(inert).rename(columns=inert)
     # Without the byte order mark, Excel misreads every script but Latin.

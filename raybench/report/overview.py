@@ -13,7 +13,7 @@ from raybench.report import wording
 from raybench.results import Results
 from raybench.stats.assessment import Assessment, Row
 from raybench.stats.panel import Arm, arrange
-from raybench.tables import MARKED
+from raybench.tables import MARKED, source_title
 
 ARM = ["model", "scenario"]
 
@@ -139,9 +139,8 @@ class Overview:
 
     def source_title(self, row: Mapping[str, Any]) -> str:
         """A source with the view and fraction that it was fitted on, where those are not the usual ones."""
-        view = "" if row["view"] == self.results.study["data"]["view"] else f", {row['view']}"
-        fraction = "" if row["fraction"] == 1 else f" @ {100 * row['fraction']:g}%"
-        return f"{row['source']}{view}{fraction}"
+        view = None if row["view"] == self.results.study["data"]["view"] else row["view"]
+        return source_title(row["source"], view, row["fraction"])
 
     def sentence(self, verdict: Any, lead: str = "") -> str:
         generators = set(self.results.snapshots["source"])

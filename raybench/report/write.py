@@ -11,7 +11,7 @@ from pathlib import Path
 
 import pandas as pd
 
-from raybench.output import replace
+from raybench.output import write_whole
 from raybench.report import charts, exports
 from raybench.report.blocks import Figure, Section, Table, unfolded
 from raybench.report.html import render
@@ -39,7 +39,7 @@ def write_report(results: Results, folder: Path, share: bool = False) -> None:
     for name in written.keys() - files.keys():
         (folder / name).unlink(missing_ok=True)
     for name, content in files.items():
-        replace(folder / name, content)
+        write_whole(folder / name, content)
     _record(folder, inputs, {name: hashlib.sha256(content).hexdigest() for name, content in files.items()})
 
 
@@ -88,7 +88,7 @@ def _holds(file: Path, digest: str) -> bool:
 
 
 def _record(folder: Path, inputs: str, files: dict[str, str]) -> None:
-    replace(folder / RECORD, json.dumps({"inputs": inputs, "files": files}, indent=1).encode())
+    write_whole(folder / RECORD, json.dumps({"inputs": inputs, "files": files}, indent=1).encode())
 
 
 def _recall(folder: Path) -> tuple[str, dict[str, str]]:

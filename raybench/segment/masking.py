@@ -15,19 +15,19 @@ from raybench.data.images import binary, cut
 from raybench.data.inputs import Inputs, Item
 from raybench.data.layouts import File, Listing, list_pairs
 from raybench.data.pack import Images, Pack
-from raybench.data.prepare import Masks
-from raybench.data.scanning import all_read, own_mask, read_all
+from raybench.data.prepare import VERSION
+from raybench.data.scanning import Masks, all_read, own_mask, read_all
 from raybench.errors import IncompleteError, InputError, some
 from raybench.machine import Hardware
 from raybench.output import Output
-from raybench.progress import Probe, Progress
-from raybench.runner import Runner, UnitError
 from raybench.seeds import derive
 from raybench.segment.doubts import doubts
 from raybench.segment.units import Segmentation, SegmenterTraining
 from raybench.settings import Gpu
 from raybench.store import Facts, Store, make_key
 from raybench.study.schema import Study
+from raybench.work.progress import INFERENCE, Probe, Progress
+from raybench.work.runner import Runner, UnitError
 
 HELD_OUT = 0.2
 """The share of the pairs' patients on whom Dice is measured."""
@@ -61,7 +61,7 @@ class Masking:
         training, expect = self.unit.trained, runner.progress.expect
         probe = Probe(training, training.segmenter.steps * training.segmenter.batch_size)
         learning = expect("Train the segmenter", "the segmenter", probe.images, probe, lane="generator")
-        drawing = expect("Draw masks", "the masks", sum(self.unit.images.counts) / 3, probe, lane="generator")
+        drawing = expect("Draw masks", "the masks", sum(self.unit.images.counts) * INFERENCE, probe, lane="generator")
         try:
             facts = await runner.result(training, learning)
             await runner.result(self.unit, drawing)
@@ -127,14 +127,13 @@ def masking_for(inputs: Inputs, study: Study, store: Store, progress: Progress) 
             "data.segmenter.pairs to a folder of `images` and `masks` to learn from"
         )
     pairs, size = list_pairs(Path(segmenter.pairs)), segmenter.size
-    key = make_key("dataset", ["masking", size, study.data.unreadable, pairs.stamp(), inputs.stamp])
+    key = make_key("dataset", [VERSION, "masking", size, study.data.unreadable, pairs.stamp(), inputs.stamp])
     facts = store.find(key)
     if not facts or not all(store.has(pack.key) for pack in _PACKS.validate_python(facts["packs"])):
         seen = read_all(bare, lambda item: for_segmenter(item.listing.read(item.file).image, size), progress)
         if study.data.unreadable == "stop":
             all_read(seen)
-        blank = np.zeros((size, size, 1), np.uint8)  # for a file that is then excluded as unreadable
-        images = _pack([blank if isinstance(each, InputError) else each for each in seen], store)
+        images = _pack(segmenter_pixels(seen, size), store)
         packs = (*_pair_packs(pairs, size, store, progress), images)
         store.write(key, facts := {"packs": _PACKS.dump_python(packs, mode="json")})
     *learnt, images = _PACKS.validate_python(facts["packs"])
@@ -156,6 +155,12 @@ def for_segmenter(image: Image.Image, size: int) -> np.ndarray:
     pixels = cut(image.convert("L"), None, size, blank=False)
     assert pixels is not None
     return pixels
+
+
+def segmenter_pixels(outcomes: Sequence[np.ndarray | InputError], size: int) -> np.ndarray:
+    """A file that cannot be read is black here, and is named when its view is cut."""
+    blank = np.zeros((size, size, 1), np.uint8)
+    return np.stack([blank if isinstance(each, InputError) else each for each in outcomes])
 
 
 def _bare(inputs: Inputs) -> list[Item]:
@@ -182,8 +187,8 @@ def _pair_packs(pairs: Listing, size: int, store: Store, progress: Progress) -> 
         ]
         for out in (False, True)
     ]
-    return [_pack([pair[side] for pair in part], store) for part in parts for side in (0, 1)]
+    return [_pack(np.stack([pair[side] for pair in part]), store) for part in parts for side in (0, 1)]
 
 
-def _pack(images: Sequence[np.ndarray], store: Store) -> Pack:
-    return Pack.write(store, Images(np.stack(images), np.zeros(len(images), np.int64)), classes=1)
+def _pack(images: np.ndarray, store: Store) -> Pack:
+    return Pack.write(store, Images(images, np.zeros(len(images), np.int64)), classes=1)

@@ -7,13 +7,13 @@ from functools import partial
 
 from raybench.classify.settings import Model
 from raybench.classify.units import Attention, Prediction, Run
-from raybench.progress import Task
-from raybench.runner import together
 from raybench.seeds import derive
 from raybench.sources.source import Generator
 from raybench.stages.context import Context
 from raybench.stages.findings import Trained, Tuning
 from raybench.store import Facts
+from raybench.work.progress import INFERENCE, Task
+from raybench.work.runner import together
 
 
 async def classify(context: Context, model: Model, name: str, seed: int, tuning: Awaitable[Tuning]) -> Trained:
@@ -21,7 +21,7 @@ async def classify(context: Context, model: Model, name: str, seed: int, tuning:
     tests, epochs = context.material(scenario).tests, study.training(model, scenario).epochs
     expect = _expecting(context, model, name, seed)
     training = expect("Classifiers", images=epochs * context.epoch_images(model, scenario))
-    testing = [expect("Testing", images=sum(images.counts) / 3) for images in tests.values()]
+    testing = [expect("Testing", images=sum(images.counts) * INFERENCE) for images in tests.values()]
 
     tuned = await tuning
     course = context.course(model, scenario, tuned.train, tuned.sources, derive("run", seed + scenario.seed_offset))

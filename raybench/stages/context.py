@@ -9,14 +9,15 @@ from dataclasses import dataclass, field, replace
 from raybench.classify.settings import Model, Train
 from raybench.classify.units import Course, Run, steps_per_epoch
 from raybench.data.dataset import Material
-from raybench.progress import Probe
-from raybench.runner import Runner
+from raybench.data.settings import Basis
 from raybench.sources.folder import Pool
 from raybench.sources.supply import Fitted, Supply
 from raybench.stages.findings import Choice
 from raybench.study.amounts import additions
 from raybench.study.resolve import classes_asked
-from raybench.study.schema import Basis, Scenario, Study, Use
+from raybench.study.schema import Scenario, Study, Use
+from raybench.work.progress import INFERENCE, Probe
+from raybench.work.runner import Runner
 
 PROBE_STEPS = 1000
 
@@ -59,9 +60,9 @@ class Context:
         )
 
     def epoch_images(self, model: Model, scenario: Scenario) -> float:
-        """An epoch's work, in which a validation image counts as a third of a training one."""
+        """An epoch's work, validation included."""
         train = self.study.training(model, scenario)
-        return train.batch_size * self._steps(train, scenario) + sum(self.material(scenario).val.counts) / 3
+        return train.batch_size * self._steps(train, scenario) + sum(self.material(scenario).val.counts) * INFERENCE
 
     def probe(self, model: Model, scenario: Scenario) -> Probe:
         """A run whose steps take as long as this scenario's."""

@@ -10,10 +10,10 @@ from itertools import product
 from pathlib import Path
 from typing import TypeVar
 
-from raybench.data.dataset import Material
+from raybench.data.dataset import Material, by_basis
 from raybench.data.pack import Pack
+from raybench.data.settings import Basis
 from raybench.machine import Hardware
-from raybench.runner import Runner, settled
 from raybench.settings import Gpu
 from raybench.sources.folder import Folder, Pool
 from raybench.sources.source import Generator, Recipe
@@ -25,7 +25,8 @@ from raybench.stages.context import Context
 from raybench.stages.findings import Choice, Failure, Findings, Likeness, Tuning
 from raybench.stages.generators import pick_snapshot, score_folder
 from raybench.stages.search import search_source, tune
-from raybench.study.schema import Basis, Study, Use
+from raybench.study.schema import Study, Use
+from raybench.work.runner import Runner, settled
 
 K = TypeVar("K")
 T = TypeVar("T")
@@ -57,7 +58,7 @@ class Experiment:
 
     async def run(self, runner: Runner) -> Findings:
         """Each piece waits only for what it needs, and a failure takes only what waits for it."""
-        study, materials = self.study, dict(zip(self.study.bases, self.materials, strict=True))
+        study, materials = self.study, by_basis(self.materials)
         context = Context(study, self.classes, materials, self.pools, runner)
         models = {model.title: model for model in study.models}
         context.choices = {use: create_task(_fit(context, use)) for use in study.uses if study.waiting_for(use)}

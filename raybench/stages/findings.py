@@ -7,12 +7,13 @@ from typing import Any, NamedTuple
 
 from raybench.classify.settings import Train
 from raybench.classify.units import Attention, Prediction, Run
+from raybench.data.settings import Basis
 from raybench.quality.units import Copies
-from raybench.runner import UnitError
 from raybench.sources.supply import Examples, Fitted, Made
 from raybench.stages.proposals import Point
 from raybench.store import Facts
-from raybench.study.schema import Basis, Use
+from raybench.study.schema import Use
+from raybench.work.runner import UnitError
 
 Row = dict[str, Any]
 

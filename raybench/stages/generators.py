@@ -5,9 +5,7 @@ from __future__ import annotations
 import asyncio
 from statistics import fmean
 
-from raybench.progress import Probe, Task
 from raybench.quality.units import RealFeatures, SnapshotScore
-from raybench.runner import together
 from raybench.sources.folder import Pool
 from raybench.sources.generating import GeneratorTraining, Snapshot
 from raybench.sources.source import Generator
@@ -16,6 +14,8 @@ from raybench.stages.context import Context
 from raybench.stages.findings import Choice
 from raybench.store import Facts
 from raybench.study.schema import Use
+from raybench.work.progress import Probe, Task
+from raybench.work.runner import together
 
 
 class Scoring:

@@ -9,14 +9,15 @@ from functools import partial
 from itertools import combinations
 
 from raybench.data.pack import Pack
-from raybench.progress import Lane, Probe, Task
+from raybench.data.settings import Basis
 from raybench.quality.units import Copies, Distances, RealFeatures, Similarity
-from raybench.runner import together
 from raybench.sources.supply import Made
 from raybench.stages.context import Context
 from raybench.stages.findings import Likeness, Row, where
 from raybench.store import Facts
-from raybench.study.schema import Basis, Use
+from raybench.study.schema import Use
+from raybench.work.progress import Lane, Probe, Task
+from raybench.work.runner import together
 
 STAGE = "Compare images"
 FULL_PAIRS = 10

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Generator, Mapping
+from collections.abc import Mapping
+from functools import cached_property
 from itertools import product
 from typing import Any
 
@@ -11,26 +12,48 @@ from raybench.searchable import Dimension, grid_size
 Point = tuple[tuple[str, Any], ...]
 """A value for each searched setting."""
 DIGITS = 4
+REDRAWS = 200
+"""After so many random settings that were all tried before, there are taken to be no others."""
 
 
-def proposals(
-    dimensions: Mapping[str, Dimension], budget: int, batch: int
-) -> Generator[list[Point], list[float], None]:
-    """Batches of `budget` points in all, each to be answered with its scores. A grid that fits comes whole."""
-    if grid_size(dimensions) <= budget:
-        grid = product(*(each.values for each in dimensions.values()))
-        yield [tuple(zip(dimensions, values, strict=True)) for values in grid]
-        return
-    import optuna
+class Proposer:
+    """Proposes `budget` different points in batches, or all of a grid that has no more."""
 
-    optuna.logging.set_verbosity(optuna.logging.WARNING)
-    sampler = optuna.samplers.TPESampler(n_startup_trials=batch, seed=0, constant_liar=True)
-    study = optuna.create_study(direction="maximize", sampler=sampler)
-    for start in range(0, budget, batch):
-        trials = [study.ask() for _ in range(min(batch, budget - start))]
-        scores = yield [tuple((name, _suggest(t, name, each)) for name, each in dimensions.items()) for t in trials]
-        for trial, score in zip(trials, scores, strict=True):
-            study.tell(trial, score)
+    def __init__(self, dimensions: Mapping[str, Dimension], budget: int, batch: int) -> None:
+        self.dimensions, self.budget, self.batch = dimensions, budget, batch
+        self._trials: dict[Point, Any] = {}
+        self._told = 0
+
+    def next_batch(self, scores: Mapping[Point, float]) -> list[Point]:
+        """Given the scores of all earlier points. Empty at the end."""
+        if grid_size(self.dimensions) <= self.budget:
+            grid = product(*(each.values for each in self.dimensions.values()))
+            return [] if scores else [tuple(zip(self.dimensions, values, strict=True)) for values in grid]
+        for point in list(self._trials)[self._told :]:
+            self._optuna[0].tell(self._trials[point], scores[point])
+        self._told = len(self._trials)
+        return [new for _ in range(min(self.batch, self.budget - self._told)) if (new := self._new())]
+
+    def _new(self) -> Point | None:
+        from optuna.trial import TrialState
+
+        study, learning, random = self._optuna
+        for sampler in [learning, *[random] * REDRAWS]:
+            study.sampler = sampler
+            trial = study.ask()
+            point = tuple((name, _suggest(trial, name, each)) for name, each in self.dimensions.items())
+            if self._trials.setdefault(point, trial) is trial:
+                return point
+            study.tell(trial, state=TrialState.FAIL)
+        return None
+
+    @cached_property
+    def _optuna(self) -> tuple[Any, Any, Any]:
+        import optuna
+
+        optuna.logging.set_verbosity(optuna.logging.WARNING)
+        learning = optuna.samplers.TPESampler(n_startup_trials=self.batch, seed=0, constant_liar=True)
+        return optuna.create_study(direction="maximize"), learning, optuna.samplers.RandomSampler(seed=1)
 
 
 def _suggest(trial: Any, name: str, dimension: Dimension) -> Any:

@@ -2,14 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Awaitable, Callable
-from contextlib import suppress
+from collections.abc import Awaitable, Callable, Iterable
 from functools import partial
+from math import inf, nan
 
 from raybench.classify.settings import Model, Train
 from raybench.classify.units import Course, Trial
-from raybench.progress import Task
-from raybench.runner import together
 from raybench.searchable import Dimension, grid_size
 from raybench.seeds import derive
 from raybench.sources.source import Recipe
@@ -17,9 +15,11 @@ from raybench.sources.supply import Fitted
 from raybench.stages.context import Context
 from raybench.stages.findings import Choice, Searched, Tuning
 from raybench.stages.halving import rounds
-from raybench.stages.proposals import Point, proposals
+from raybench.stages.proposals import Point, Proposer
 from raybench.store import Facts
 from raybench.study.schema import Use
+from raybench.work.progress import Task
+from raybench.work.runner import together
 
 SEED = derive("search")
 """One that no run uses."""
@@ -39,7 +39,7 @@ async def search_source(context: Context, use: Use, recipe: Recipe) -> Choice:
         return context.course(model, scenario, study.training(model, scenario).at({}), sources, SEED)
 
     size = grid_size(recipe.searched)
-    budget = int(size) if size < float("inf") else study.search_budget
+    budget = int(size) if size < inf else study.search_budget
     searched = await _search(context, study.title(use), model, name, recipe.searched, budget, course)
     return Choice(recipe.at(dict(searched.best)), searched=searched)
 
@@ -89,26 +89,24 @@ async def _search(
     ]
     latest: dict[Point, Facts] = {}
 
-    async def train(point: Point, turn: int) -> None:
+    async def train(point: Point, turn: int) -> Facts:
         task, epochs = tasks[turn].pop(), plan[turn].epochs
         task.name = f"{title} with {', '.join(f'{key} {value}' for key, value in point)}"
         facts = await runner.result(Trial(await course(point), epochs, epochs < plan[-1].epochs), task)
-        latest[point] = facts | {"seconds": facts.get("seconds", float("nan")) + spent.get(point, 0)}
+        return facts | {"seconds": facts.get("seconds", nan) + (latest[point]["seconds"] if turn else 0)}
 
-    spent: dict[Point, float] = {}
-    batches = proposals(dimensions, budget, study.search.batch)
-    tried: list[Point] = []
-    with suppress(StopIteration):
-        batch = next(batches)
-        while True:
-            await together(train(point, 0) for point in batch)
-            tried += batch
-            batch = batches.send([latest[point]["score"] for point in batch])
-    ranking = list(dict.fromkeys(tried))
-    for turn, (count, _) in enumerate(plan):
-        if turn:
-            spent = {point: facts["seconds"] for point, facts in latest.items()}
-            await together(train(point, turn) for point in ranking[:count])
-            runner.progress.forget(tasks[turn])  # left over if a setting was proposed twice
-        ranking = sorted(ranking[:count], key=lambda point: (-latest[point]["score"], latest[point]["loss"]))
-    return Searched(model.title, scenario, {point: latest[point] for point in tried}, ranking[0])
+    async def play(points: list[Point], turn: int) -> None:
+        latest.update(zip(points, await together(train(point, turn) for point in points), strict=True))
+
+    def ranked(points: Iterable[Point]) -> list[Point]:
+        return sorted(points, key=lambda point: (-latest[point]["score"], latest[point]["loss"]))
+
+    proposer = Proposer(dimensions, budget, study.search.batch)
+    while batch := proposer.next_batch({point: facts["score"] for point, facts in latest.items()}):
+        await play(batch, 0)
+    ranking = ranked(latest)
+    for turn, (count, _) in enumerate(plan[1:], start=1):
+        await play(ranking[:count], turn)
+        ranking = ranked(ranking[:count])
+    runner.progress.forget([task for unused in tasks for task in unused])  # of a space smaller than the budget
+    return Searched(model.title, scenario, latest, ranking[0])

@@ -8,20 +8,21 @@ import numpy as np
 import psutil
 from pydantic import ValidationError
 
-from raybench.data.dataset import Dataset, Material
+from raybench.data.dataset import Dataset, Material, by_basis
 from raybench.data.pack import Pack
+from raybench.data.settings import Basis
 from raybench.errors import InputError, suggest
 from raybench.sources.source import Generator, Recipe
 from raybench.study.amounts import additions
 from raybench.study.files import explain
-from raybench.study.schema import Basis, Scenario, Study, Use
+from raybench.study.schema import Scenario, Study, Use
 
 SIMILARITY_IMAGES = 300
 
 
 def resolve(study: Study, dataset: Dataset) -> Study:
     """`study` with every default filled in that depends on the data or on other settings."""
-    materials = dict(zip(study.bases, dataset.materials, strict=True))
+    materials = by_basis(dataset.materials)
     if study.positive is not None:
         _require_class("positive", study.positive, dataset)
     scenarios, firsts = {}, dict[Basis, str]()
@@ -68,7 +69,10 @@ def _classes_judged(name: str, study: Study, dataset: Dataset, materials: Mappin
     asked = {label for use in study.uses if use.source == name for label in classes_asked(use, study, materials)}
     for label in sorted(asked):
         if dataset.materials[0].train.counts[label] < 2:
-            raise InputError(f"sources.{name}: class '{dataset.classes[label]}' has one training image; FID needs two")
+            raise InputError(
+                f"sources.{name}: class '{dataset.classes[label]}' has one training image, and FID needs two; "
+                "leave out the class with data.exclude, or the scenarios that use this source"
+            )
     return [dataset.classes[label] for label in sorted(asked)]
 
 

@@ -20,7 +20,7 @@ from pydantic import (
 
 from raybench.classify.settings import Model, Train
 from raybench.classify.transforms import Transform
-from raybench.data.settings import Data, View
+from raybench.data.settings import Basis, Data, View
 from raybench.errors import suggest
 from raybench.quality.settings import Quality
 from raybench.searchable import grid_size
@@ -28,16 +28,10 @@ from raybench.settings import Gpu, Many, Settings
 from raybench.sources import KINDS, Source
 from raybench.stats.metrics import METRICS
 from raybench.study import amounts
+from raybench.tables import source_title
 
 MOST_POINTS = 10_000
 Fraction = Annotated[float, Field(gt=0, le=1)]
-
-
-class Basis(NamedTuple):
-    """Which real images a scenario starts from."""
-
-    view: View
-    fraction: float
 
 
 class Use(NamedTuple):
@@ -168,11 +162,8 @@ class Study(Settings):
         return {use.source: self.sources[use.source] for use in self.uses}
 
     def title(self, use: Use) -> str:
-        """A source's name, with whatever tells this use of it from its others."""
-        bases = [each.basis for each in self.uses if each.source == use.source]
-        views, fractions = (len(set(values)) > 1 for values in zip(*bases, strict=True))
-        details = ", ".join([use.basis.view] * views + [f"{100 * use.basis.fraction:g}%"] * fractions)
-        return f"{use.source} ({details})" if details else use.source
+        view, fraction = use.basis
+        return source_title(use.source, None if view == self.data.view else view, fraction)
 
     def waiting_for(self, use: Use) -> list[str]:
         """The scenarios that take a source as it was fitted alone, rather than search it with their training."""

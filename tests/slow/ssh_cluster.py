@@ -25,7 +25,7 @@ from studies import command, write_study
 
 import raybench
 from raybench.output import Output
-from raybench.venue import choose_venue
+from raybench.work.venue import choose_venue
 
 LAPTOP, HOSTS = "10.77.0.1", {"head": "10.77.0.10", "worker1": "10.77.0.11", "worker2": "10.77.0.12"}
 BIN, KEYS, PROJECT = Path(sys.executable).parent, Path("/run/keys"), Path("/tmp/project")

@@ -51,13 +51,13 @@ def list_images(
     return listing
 
 
-def list_unlabelled(path: Path) -> Listing:
+def list_unlabelled(path: Path, columns: Mapping[str, str] | None = None) -> Listing:
     """One image, or those of any folder, table or `.npz` file. Only a table's have labels, if it gives them."""
     _check_exists(path)
     if path.is_dir():
         return list_folder(path)
     if path.suffix.lower() in TABLES:
-        return list_table(path, None, {}, labelled=False)
+        return list_table(path, None, columns or {}, labelled=False)
     if path.suffix.lower() == ".npz":
         return list_arrays(path, labelled=False)
     root = path.parent.parent if path.parent.name.lower() in IMAGES else path.parent  # to reach a `masks` folder

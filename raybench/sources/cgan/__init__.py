@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Literal, Self
 import numpy as np
 from pydantic import Field, PositiveFloat, PositiveInt, model_validator
 
-from raybench.sources.groups import check_groups
+from raybench.sources.gan.groups import check_groups
 from raybench.sources.source import Generator, Trainer
 
 if TYPE_CHECKING:

@@ -11,10 +11,10 @@ from raybench.device import Device
 from raybench.seeds import derive
 from raybench.sources.cgan import CGAN, GROUP
 from raybench.sources.cgan.networks import Discriminator, Generator, GhostBatchNorm
-from raybench.sources.groups import check_groups
-from raybench.sources.learner import Learner, rank_and_workers
-from raybench.sources.pixels import from_pixels
-from raybench.sources.state import Resumable, numbers, on_host
+from raybench.sources.gan.groups import check_groups
+from raybench.sources.gan.learner import Learner, rank_and_workers
+from raybench.sources.gan.pixels import from_pixels
+from raybench.sources.gan.state import Resumable, numbers, on_host
 
 BETAS = (0.5, 0.999)
 AVERAGE_RAMP = 0.02

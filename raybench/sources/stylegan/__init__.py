@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Literal, Self
 import numpy as np
 from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt, field_validator, model_validator
 
-from raybench.sources.groups import check_groups
+from raybench.sources.gan.groups import check_groups
 from raybench.sources.source import Generator, Trainer
 
 if TYPE_CHECKING:

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
-from raybench.sources.learner import rank_and_workers
+from raybench.sources.gan.learner import rank_and_workers
 from raybench.sources.stylegan.ada import DICE
 from raybench.sources.stylegan.generator import Generator
 

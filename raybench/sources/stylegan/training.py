@@ -10,10 +10,10 @@ from torch import Tensor, nn
 from raybench.data.pack import Images
 from raybench.device import Device
 from raybench.seeds import derive
-from raybench.sources.groups import check_groups
-from raybench.sources.learner import Learner, rank_and_workers
-from raybench.sources.pixels import from_pixels
-from raybench.sources.state import Resumable, numbers, on_host
+from raybench.sources.gan.groups import check_groups
+from raybench.sources.gan.learner import Learner, rank_and_workers
+from raybench.sources.gan.pixels import from_pixels
+from raybench.sources.gan.state import Resumable, numbers, on_host
 from raybench.sources.stylegan import GROUP, StyleGAN
 from raybench.sources.stylegan.ada import Augment, choose
 from raybench.sources.stylegan.discriminator import Discriminator

@@ -7,16 +7,16 @@ from typing import TypeVar
 
 from pydantic import TypeAdapter
 
-from raybench.conduct import Work, conduct
 from raybench.engine.client import Engine
 from raybench.engine.jobs import JobEngine
 from raybench.engine.preflight import preflight
 from raybench.machine import this_machine
 from raybench.output import Output
-from raybench.progress import Progress
-from raybench.status import Heartbeat, ensure_free
-from raybench.upload import upload
-from raybench.venue import Venue
+from raybench.work.conduct import Work, conduct
+from raybench.work.progress import Progress
+from raybench.work.status import Heartbeat, ensure_free
+from raybench.work.upload import upload
+from raybench.work.venue import Venue
 
 T = TypeVar("T")
 
@@ -29,6 +29,7 @@ class Dispatch:
     may_upload: bool
 
     def __call__(self, work: Work[T]) -> T:
+        self.output.note_store("latest")
         upload(work.packs, self.output, self.progress, self.may_upload)
         return self._on_cluster(work) if self.venue.address else self._here(work)
 

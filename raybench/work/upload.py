@@ -8,7 +8,7 @@ from collections.abc import Iterable
 from raybench.data.pack import Pack
 from raybench.errors import InputError
 from raybench.output import Output
-from raybench.progress import Progress
+from raybench.work.progress import Progress
 
 
 def upload(packs: Iterable[Pack], output: Output, progress: Progress, allowed: bool) -> None:

@@ -9,9 +9,9 @@ from dataclasses import dataclass
 from typing import Any, Protocol, Self, TypeVar
 
 from raybench.engine.messages import Outcome
-from raybench.progress import Progress, Task
 from raybench.store import Facts, Store
 from raybench.unit import Unit
+from raybench.work.progress import Progress, Task
 
 K = TypeVar("K")
 T = TypeVar("T")

@@ -21,6 +21,8 @@ from raybench.engine.messages import Setup
 from raybench.store import SCRATCH, Facts, Store
 from raybench.unit import Timer, Unit
 
+INFERENCE = 1 / 3
+"""What an image costs a network that only looks at it, beside one that learns from it."""
 Lane = Literal["trial", "generator", "after"]
 """A generator runs beside the trials, and some of those can only come after it."""
 

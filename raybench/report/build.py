@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pandas as pd
 
-from raybench.output import replace
+from raybench.output import write_whole
 from raybench.report.overview import with_marked
 from raybench.report.write import write_report
 from raybench.results import Results, read_provenance, read_tables
@@ -32,7 +32,7 @@ def report(folder: Path, share: Path | None = None) -> Results:
     tables |= {name: getattr(comparison, name) for name in DERIVED}
     runs["best"] = _among(runs, comparison.best)
     for name in ("runs", *DERIVED):
-        replace(folder / f"{name}.parquet", tables[name].to_parquet(index=False))
+        write_whole(folder / f"{name}.parquet", tables[name].to_parquet(index=False))
     results = Results(folder, study, provenance, **tables)
     write_report(results, folder)
     if share:

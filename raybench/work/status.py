@@ -8,8 +8,8 @@ from contextlib import suppress
 from typing import Self
 
 from raybench.errors import InputError
-from raybench.progress import Progress
 from raybench.store import Facts, Store
+from raybench.work.progress import Progress
 
 STATUS = "status"
 BEAT = 2

@@ -10,10 +10,10 @@ from typing import Protocol, TypeVar
 
 from raybench.data.pack import Pack
 from raybench.machine import Hardware
-from raybench.progress import Progress
-from raybench.runner import Executor, Runner
 from raybench.settings import Gpu
 from raybench.store import Store
+from raybench.work.progress import Progress
+from raybench.work.runner import Executor, Runner
 
 T_co = TypeVar("T_co", covariant=True)
 T = TypeVar("T")
