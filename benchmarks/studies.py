@@ -55,7 +55,7 @@ def _efficientnet_study(folder: Path, per_class: int, held_out: int, grid: dict[
 
 
 def _race(work: str, study: dict[str, Any], folder: Path) -> Row:
-    (folder / "study.yaml").write_text(yaml.safe_dump(study, sort_keys=False))
+    (folder / "study.yaml").write_text(yaml.safe_dump(study | {"saliency": "none"}, sort_keys=False))
     return Row(work, "s", _sweep(folder), command(sys.executable, "-m", "benchmarks.baseline", folder / "out")[0])
 
 

@@ -82,6 +82,12 @@ class Store:
     def weights(self, key: str) -> dict[str, Tensor]:
         return self._tensors(f"{key}/weights.safetensors")
 
+    def weight_arrays(self, key: str) -> dict[str, np.ndarray]:
+        """The same without PyTorch."""
+        from safetensors.numpy import load
+
+        return load(self.files.read(f"{key}/weights.safetensors").to_pybytes())
+
     def save_checkpoint(self, key: str, state: Mapping[str, Tensor]) -> None:
         self.files.write(f"{SCRATCH}/{key}.safetensors", _safetensors(state))
 

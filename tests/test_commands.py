@@ -145,8 +145,8 @@ def test_generate_writes_class_folders_and_replaces_copies_of_patients(swept, tm
     patients = [Pack.restored(pack).open(store).pixels[0] for pack in (material["train"], material["tests"]["test"])]
 
     def memorising(*arguments):
-        if len(made := sample(*arguments)) == 5:
-            made[:2] = patients
+        if len(made := sample(*arguments)) == 10:
+            made[:2] = made[5:7] = patients
         return made
 
     monkeypatch.setattr(StyleGAN, "sample", memorising)

@@ -56,6 +56,15 @@ def test_packs_hold_the_tables_images_in_order(read, root, worker):
         assert np.array_equal(images.pixels[..., 0], expected)
 
 
+def test_processes_read_as_threads_do(read, root, worker, monkeypatch):
+    (root / "haze/images/patient100-0.png").write_text("broken")
+    expected = read(root, view="crop", unreadable="exclude")
+    worker.store.files.delete_folder("dataset")
+    monkeypatch.setattr("raybench.data.reading.MANY", 1)
+    forked = read(root, view="crop", unreadable="exclude")
+    assert (forked.train, forked.masks, forked.notes) == (expected.train, expected.masks, expected.notes)
+
+
 def test_clutter_is_neither_an_image_nor_a_class(read, root):
     expected = read(root).samples
     for name in ("__MACOSX/clear/a.png", ".ipynb_checkpoints/a.png", "clear/images/._a.png", "haze/Thumbs.db"):

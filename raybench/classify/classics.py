@@ -9,6 +9,8 @@ import timm
 from torch import Tensor, nn
 from torchvision import models
 
+from raybench.classify.settings import TORCHVISION
+
 
 class AlexNet(models.AlexNet):  # type: ignore[misc]
     url = models.AlexNet_Weights.IMAGENET1K_V1.url
@@ -49,7 +51,7 @@ class GoogLeNet(models.GoogLeNet):  # type: ignore[misc]
         return self.fc(self.dropout(self.avgpool(x).flatten(1)))
 
 
-CLASSICS: dict[str, type[AlexNet | GoogLeNet]] = {"alexnet": AlexNet, "googlenet": GoogLeNet}
+CLASSICS: dict[str, type[AlexNet | GoogLeNet]] = dict(zip(TORCHVISION, (AlexNet, GoogLeNet), strict=True))
 
 
 def load(network: AlexNet | GoogLeNet, file: str) -> None:

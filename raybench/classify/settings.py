@@ -21,6 +21,9 @@ from pydantic import (
 from raybench.searchable import Searchable
 from raybench.settings import Settings, located
 
+TORCHVISION = ("alexnet", "googlenet")
+"""The backbones that timm lacks."""
+
 
 class Backbone(Settings):
     """A network by its timm name. A bare name stands for `{name: ...}`."""

@@ -15,7 +15,8 @@ from raybench.data.dataset import Audit
 from raybench.data.inputs import list_inputs
 from raybench.data.marked import contact_sheet
 from raybench.data.prepare import TABLES
-from raybench.data.scanning import Masks, all_read, scan_inputs
+from raybench.data.reading import all_read
+from raybench.data.scanning import Masks, scan_inputs
 from raybench.output import Output, check_no_sweep, write_whole
 from raybench.publish.pictures import marks_sheet
 from raybench.report.terminal import audit_summary

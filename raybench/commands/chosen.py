@@ -4,16 +4,13 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from raybench.data.settings import View
 from raybench.errors import InputError, suggest
 from raybench.output import Output
 from raybench.results import Results, load
 from raybench.store import Store
-
-if TYPE_CHECKING:
-    from torch import Tensor
 
 
 @dataclass(frozen=True)
@@ -34,9 +31,6 @@ class Chosen:
     def data(self) -> dict[str, Any]:
         return dict(self.results.study["data"])
 
-    def weights(self) -> dict[str, Tensor]:
-        return stored_weights(self.store, self.key)
-
 
 def finished(out: str | Path) -> tuple[Results, Store]:
     results = load(out)
@@ -47,10 +41,11 @@ def finished(out: str | Path) -> tuple[Results, Store]:
     return results, Output.store_of(str(out), "published")
 
 
-def stored_weights(store: Store, key: str) -> dict[str, Tensor]:
+def held(store: Store, key: str) -> str:
+    """`key`, if its weights are still stored."""
     if not store.has(key):
         raise InputError(f"the weights are no longer in {store.files}; running the sweep again trains them")
-    return store.weights(key)
+    return key
 
 
 def choose(out: str | Path, model: str | None, scenario: str | None, seed: int | None) -> Chosen:
@@ -72,4 +67,4 @@ def choose(out: str | Path, model: str | None, scenario: str | None, seed: int |
     own = study["scenarios"][run.scenario]
     title = f"{run.model}, {run.scenario}, seed {run.seed} (validation {study['metric']} {run.val_score:.3f})"
     head = (study["train"] | settings | own["train"])["head"]
-    return Chosen(results, store, title, run.key, settings["name"], head, own["view"])
+    return Chosen(results, store, title, held(store, run.key), settings["name"], head, own["view"])

@@ -6,10 +6,9 @@ import json
 import re
 from pathlib import Path
 
-import torch
-from safetensors.torch import save
+from safetensors.numpy import save
 
-from raybench.classify.classics import CLASSICS
+from raybench.classify.settings import TORCHVISION
 from raybench.commands.chosen import choose
 from raybench.errors import InputError
 from raybench.output import write_whole
@@ -34,11 +33,11 @@ def export(
         raise InputError(f"{file} should end in .safetensors")
     if to and file.exists():
         raise InputError(f"{file} exists; name a new file")
-    stored = chosen.weights()
-    scale, shift = stored.pop("normalise.scale").double(), stored.pop("normalise.shift").double()
+    stored = chosen.store.weight_arrays(chosen.key)
+    scale, shift = stored.pop("normalise.scale").astype(float), stored.pop("normalise.shift").astype(float)
     about = {
         "run": chosen.title,
-        "library": "torchvision" if chosen.architecture in CLASSICS else "timm",
+        "library": "torchvision" if chosen.architecture in TORCHVISION else "timm",
         "architecture": chosen.architecture,
         "head": chosen.head,
         "classes": chosen.classes,
@@ -46,9 +45,9 @@ def export(
         "size": chosen.data["size"],
         "colour": chosen.data["colour"],
         "interpolation": "bicubic",
-        "mean": torch.round(-shift / scale / 255, decimals=6).tolist(),
-        "std": torch.round(1 / scale / 255, decimals=6).tolist(),
+        "mean": (-shift / scale / 255).round(6).tolist(),
+        "std": (1 / scale / 255).round(6).tolist(),
     }
     weights = {re.sub(r"^head\.", "fedoruk.", name).removeprefix("body."): each for name, each in stored.items()}
-    write_whole(file, save(weights, {"raybench": json.dumps(about)}))
+    write_whole(file, save(weights, {"format": "pt", "raybench": json.dumps(about)}))
     return file

@@ -3,8 +3,6 @@
 from __future__ import annotations
 
 import re
-from concurrent.futures import ThreadPoolExecutor
-from itertools import count as counting
 from pathlib import Path
 
 import numpy as np
@@ -12,11 +10,10 @@ import pandas as pd
 from PIL import Image
 from rich.console import Console
 
-from raybench.commands.chosen import finished, stored_weights
+from raybench.commands.chosen import finished, held
 from raybench.data.pack import Pack
 from raybench.device import Device
 from raybench.errors import InputError, suggest
-from raybench.machine import cores
 from raybench.quality.copies import nearest
 from raybench.results import Results
 from raybench.seeds import derive
@@ -27,7 +24,7 @@ from raybench.store import Store
 from raybench.work.progress import Progress
 
 MOST = 1_000_000
-BATCH = 4096
+BATCH = 16_384
 HOPELESS = 0.9
 """A generator that copies more than this share of the time is given up."""
 
@@ -48,29 +45,26 @@ def generate(
     settings, size = results.study["sources"][snapshot.source], results.study["data"]["size"]
     generator = KINDS[settings["kind"]].model_validate(settings)
     assert isinstance(generator, Generator)
-    weights, device = stored_weights(store, snapshot.key), Device.pick(Gpu())
-    real, classes, rows = _real_pixels(results, snapshot.view, store), list(generator.classes or ()), []
-    names = _folder_names(classes)
-    with Progress(store, Console(stderr=True, quiet=quiet)) as progress, ThreadPoolExecutor(cores()) as threads:
+    weights, device = store.weights(held(store, snapshot.key)), Device.pick(Gpu())
+    real, classes = _real_pixels(results, snapshot.view, store), list(generator.classes or ())
+    folders = [folder / name for name in _folder_names(classes)]
+    written, copies = np.zeros((2, len(classes)), int)
+    with Progress(store, Console(stderr=True, quiet=quiet)) as progress:
         progress.say(f"Generating with {snapshot.source} at {snapshot.kimg:g} kimg.")
         advance = progress.counter("Generate", count * len(classes))
-        for label, name in enumerate(names):
-            (folder / name).mkdir(parents=True)
-            written = copies = 0
-            for batch in counting():
-                wanted = np.full(min(count - written, BATCH), label)
-                made = generator.sample(weights, wanted, size, derive("generate", seed, label, batch), device)
-                fresh = made[~nearest(made, real)[1]]
-                files = (folder / name / f"{written + n:06}.png" for n in range(len(fresh)))
-                list(threads.map(lambda pixels, file: Image.fromarray(pixels.squeeze()).save(file), fresh, files))
-                written, copies = written + len(fresh), copies + len(made) - len(fresh)
-                advance(len(fresh))
-                if written == count:
-                    break
-                if copies > max(100, HOPELESS * (written + copies)):
-                    raise InputError(f"nearly all of this generator's '{classes[label]}' images copy real patients")
-            rows.append({"label": classes[label], "written": written, "left_out": copies})
-    return pd.DataFrame(rows)
+        # All classes at once, since every search for copies goes through all real images.
+        while len(labels := np.repeat(np.arange(len(classes)), np.minimum(count - written, BATCH // len(classes)))):
+            made = generator.sample(weights, labels, size, derive("generate", seed, (written + copies).sum()), device)
+            copied = nearest(made, real)[1]
+            for label, pixels in zip(labels[~copied], made[~copied], strict=True):
+                folders[label].mkdir(parents=True, exist_ok=True)
+                Image.fromarray(pixels.squeeze()).save(folders[label] / f"{written[label]:06}.png", compress_level=1)
+                written[label] += 1
+            copies += np.bincount(labels[copied], minlength=len(classes))
+            advance(int((~copied).sum()))
+            if (hopeless := copies > np.maximum(100, HOPELESS * (written + copies))).any():
+                raise InputError(f"nearly all of this generator's '{classes[hopeless.argmax()]}' images copy patients")
+    return pd.DataFrame({"label": classes, "written": written, "left_out": copies})
 
 
 def _snapshot(results: Results, source: str | None) -> pd.Series:

@@ -12,9 +12,10 @@ from PIL import Image
 from rich.console import Console
 
 from raybench.classify.network import infer, restore
-from raybench.commands.chosen import Chosen, choose, stored_weights
+from raybench.commands.chosen import Chosen, choose, held
 from raybench.data.layouts import File, Listing, list_unlabelled
-from raybench.data.scanning import all_read, in_view, read_all, stacked
+from raybench.data.reading import all_read, read_all
+from raybench.data.scanning import in_view, stacked
 from raybench.device import Device
 from raybench.errors import InputError, some
 from raybench.segment.masking import for_segmenter, segmenter_pixels
@@ -42,7 +43,7 @@ def predict(
     chosen, path = choose(out, model, scenario, seed), Path(images).expanduser()
     listing = list_unlabelled(path, chosen.data["columns"] if str(path.resolve()) == chosen.data["path"] else None)
     classes, size, device = chosen.classes, chosen.data["size"], Device.pick(Gpu())
-    network = restore(chosen.architecture, chosen.head, size, len(classes), chosen.weights(), device)
+    network = restore(chosen.architecture, chosen.head, size, len(classes), chosen.store.weights(chosen.key), device)
     with Progress(chosen.store, Console(stderr=True, quiet=quiet)) as progress:
         progress.say(f"Predicting with {chosen.title}.")
         mask_of = _masks(chosen, listing, device, progress)
@@ -80,7 +81,7 @@ def _masks(
         seen = segmenter_pixels(
             read_all(bare, partial(_for_segmenter, listing, segmenter.size), progress), segmenter.size
         )
-        masks = segment(segmenter, stored_weights(chosen.store, trained["key"]), seen, device)
+        masks = segment(segmenter, chosen.store.weights(held(chosen.store, trained["key"])), seen, device)
         drawn = dict(zip(bare, masks, strict=True))
     return lambda file: listing.read_mask(file) if file.masks else Image.fromarray(drawn[file])
 

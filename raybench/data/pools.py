@@ -11,7 +11,8 @@ from raybench.data.duplicates import thumbnail
 from raybench.data.layouts import File, Listing, list_images
 from raybench.data.pack import Images, Pack
 from raybench.data.prepare import VERSION
-from raybench.data.scanning import all_read, in_view, read_all, stacked
+from raybench.data.reading import all_read, read_all
+from raybench.data.scanning import in_view, stacked
 from raybench.errors import InputError, some, suggest
 from raybench.quality.copies import nearest
 from raybench.sources.folder import Folder, Pool

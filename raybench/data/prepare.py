@@ -18,16 +18,8 @@ from raybench.data.images import binary
 from raybench.data.inputs import Inputs, Item
 from raybench.data.marked import contact_sheet
 from raybench.data.pack import Images, Pack
-from raybench.data.scanning import (
-    MaskOf,
-    Masks,
-    Scanned,
-    all_read,
-    in_view,
-    read_all,
-    scan_inputs,
-    stacked,
-)
+from raybench.data.reading import all_read, read_all
+from raybench.data.scanning import MaskOf, Masks, Scanned, in_view, scan_inputs, stacked
 from raybench.data.settings import DETECT, Basis, Data, View
 from raybench.data.split import fraction_of
 from raybench.errors import InputError

@@ -3,11 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from functools import partial
 from hashlib import sha256
-from typing import TypeVar
 
 import numpy as np
 import psutil
@@ -17,15 +15,11 @@ from raybench.data import marks
 from raybench.data.duplicates import thumbnail
 from raybench.data.images import binary, cut
 from raybench.data.inputs import Inputs, Item
+from raybench.data.reading import all_read, read_all
 from raybench.data.settings import DETECT, Data, View
-from raybench.errors import InputError, some
-from raybench.machine import cores
+from raybench.errors import InputError
 from raybench.work.progress import Progress
 
-A = TypeVar("A")
-B = TypeVar("B")
-
-CHUNK = 64
 MaskOf = Callable[[Item], Image.Image | None]
 
 
@@ -101,33 +95,6 @@ def scan(item: Item, mask_of: MaskOf, views: Sequence[View], data: Data) -> Scan
         patient=read.patient,
         marks=0 if crop is None else marks.mark_score(crop[..., 0]),
     )
-
-
-def read_all(
-    items: Sequence[A], read: Callable[[A], B], progress: Progress, stage: str = "Read images"
-) -> list[B | InputError]:
-    """What `read` makes of each item, or why it could not."""
-
-    def attempt(item: A) -> B | InputError:
-        try:
-            return read(item)
-        except InputError as error:
-            return error
-
-    outcomes: list[B | InputError] = []
-    advance, starts = progress.counter(stage, len(items)), range(0, len(items), CHUNK)
-    with ThreadPoolExecutor(cores()) as threads:  # Pillow decodes and resizes without the interpreter's lock
-        for chunk in threads.map(lambda start: [attempt(item) for item in items[start : start + CHUNK]], starts):
-            outcomes += chunk
-            advance(len(chunk))
-    return outcomes
-
-
-def all_read(outcomes: Sequence[B | InputError], advice: str = "") -> list[B]:
-    """The outcomes, unless some are errors, which are then raised as one."""
-    if errors := [str(outcome) for outcome in outcomes if isinstance(outcome, InputError)]:
-        raise InputError(f"{len(errors):,} of the files cannot be read{advice}:\n  " + some(errors, 1000, "\n  "))
-    return [outcome for outcome in outcomes if not isinstance(outcome, InputError)]
 
 
 def stacked(images: Sequence[np.ndarray], colour: bool) -> np.ndarray:

@@ -16,7 +16,8 @@ from raybench.data.inputs import Inputs, Item
 from raybench.data.layouts import File, Listing, list_pairs
 from raybench.data.pack import Images, Pack
 from raybench.data.prepare import VERSION
-from raybench.data.scanning import Masks, all_read, own_mask, read_all
+from raybench.data.reading import all_read, read_all
+from raybench.data.scanning import Masks, own_mask
 from raybench.errors import IncompleteError, InputError, some
 from raybench.machine import Hardware
 from raybench.output import Output

@@ -116,7 +116,7 @@ class Progress:
         stages: dict[str, list[Task]] = defaultdict(list)
         for task in list(self.tasks):
             stages[task.stage].append(task)
-        bars = [[stage, fmean(task.done for task in tasks), _count(tasks)] for stage, tasks in stages.items()]
+        bars = [[stage, *_done(tasks)] for stage, tasks in stages.items()]
         elapsed, left = timedelta(seconds=round(time.monotonic() - self._start)), self.seconds_left()
         times = f"{elapsed} elapsed" + (f", about {timedelta(seconds=round(left))} left" if left else "")
         return {"stages": bars, "times": times, "said": self._said}
@@ -167,5 +167,8 @@ def drawn(snapshot: Facts) -> RenderableType:
     return Group(bars, Text(snapshot["times"], "dim"))
 
 
-def _count(tasks: list[Task]) -> str:
-    return f"{tasks[0].done:.0%}" if len(tasks) == 1 else f"{sum(task.done == 1 for task in tasks)}/{len(tasks)}"
+def _done(tasks: list[Task]) -> tuple[float, str]:
+    """The share, and in words. A generator's tasks are the parts of one training."""
+    share = fmean([task.done for task in tasks], [task.images or 1 for task in tasks])
+    whole = len(tasks) == 1 or tasks[0].lane == "generator"
+    return share, f"{share:.0%}" if whole else f"{sum(task.done == 1 for task in tasks)}/{len(tasks)}"
