@@ -155,7 +155,7 @@ def test_a_copy_joins_two_patients_in_one_group(read, root):
     dataset = read(root, group=r"patient(\d+)")
     joined = dataset.samples[dataset.samples.path.str.contains("patient(?:3|105)-")]
     assert (len(joined), joined.group.nunique(), joined.split.nunique()) == (5, 1, 1)
-    assert "1 pairs of duplicates have different labels." in dataset.notes
+    assert "Pairs of duplicates with different labels: 1." in dataset.notes
 
 
 def test_fractions_are_nested_and_keep_the_classes_proportions():
@@ -192,7 +192,7 @@ def test_an_external_set_is_mapped_and_takes_its_copies_out_of_training(read, ro
     assert dataset.hospital.counts == (6, 0, 7)
     assert dataset.samples.query("split == 'excluded'").note.value_counts().to_dict() == {
         "its class is not in the study": 6,
-        "same patient or picture as a hospital image (see `same_ids`)": 2,
+        "same patient or picture as a hospital image; see `same_ids`": 2,
     }
 
 

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import json
-import os
 import re
 from collections import Counter
 from pathlib import Path
@@ -18,7 +17,8 @@ PATIENT = r"(?i)(?:patient|subject|person|case|pid)[ _-]?(\d+)"
 def init(data: str | Path, *, out: str | Path = "study.yaml") -> Path:
     """Write the `default` study for these images to the file `out`, with comments, and return its path."""
     file, settings = Path(out).expanduser(), read_study("default", data).data
-    inputs = list_inputs(settings, Path(settings.path), ignore=Path("reports", file.stem).resolve())
+    path, home = Path(settings.path), file.absolute().parent.resolve()
+    inputs = list_inputs(settings, path, ignore=Path("reports", file.stem).resolve())
     counts = Counter(item.file.label for item in inputs.items)
     classes = some([f"{_quoted(label)} {count:,}" for label, count in sorted(counts.items())], 10)
     default = PRESETS["default"].read_text()
@@ -26,7 +26,7 @@ def init(data: str | Path, *, out: str | Path = "study.yaml") -> Path:
         f"# {len(inputs.items):,} images: {classes}.",
         "# `raybench plan` says how long this takes, and `raybench sweep` runs it.",
         "data:",
-        f"  path: {_quoted(os.path.relpath(settings.path, file.absolute().parent.resolve()))}",
+        f"  path: {_quoted(str(path.relative_to(home) if path.is_relative_to(home) else path))}",
         *(f"  {line}" for line in _hints(inputs)),
         default[default.index("\nfit:") + 1 :].rstrip(),
     ]

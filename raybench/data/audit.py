@@ -111,16 +111,13 @@ def _shortcuts(samples: pd.DataFrame, scans: dict[int, Scanned]) -> pd.DataFrame
 
 
 def _notes(samples: pd.DataFrame, duplicates: pd.DataFrame, without_patient: int) -> list[str]:
+    twins = len({*duplicates.sample_a, *duplicates.sample_b})
     counted = {
-        "images have no patient id (see data.group), so patient leakage is unchecked for them": without_patient,
-        "images have an exact or near duplicate; each set of them lies in one split": len(
-            {*duplicates.sample_a, *duplicates.sample_b}
-        ),
-        "pairs of duplicates have different labels": int((duplicates.label_a != duplicates.label_b).sum()),
-        "test images show annotation marks, and are also scored on their own": int(
-            (samples.marked & (samples.split == "test")).sum()
-        ),
+        "Images without a patient id (see data.group), for which patient leakage is unchecked": without_patient,
+        "Images with an exact or near duplicate, each set of them kept in one split": twins,
+        "Pairs of duplicates with different labels": (duplicates.label_a != duplicates.label_b).sum(),
+        "Test images with annotation marks, also scored on their own": samples.marked[samples.split == "test"].sum(),
     }
     for reason, count in samples.note[samples.split == "excluded"].value_counts().items():
-        counted[f"images were excluded: {reason}"] = count
-    return [f"{count:,} {what}." for what, count in counted.items() if count]
+        counted[f"Images excluded ({reason})"] = count
+    return [f"{what}: {count:,}." for what, count in counted.items() if count]

@@ -49,7 +49,7 @@ def _exclude_leaks(samples: pd.DataFrame) -> None:
     for kept, others in (*external, ("test", ["train", "val"]), ("val", ["train"])):
         leaks = samples.split.isin(others) & samples.group.isin(samples.group[samples.split == kept])
         note = f"same patient or picture as a {NAMES.get(kept, kept)} image"
-        note += "" if kept in NAMES else " (see `same_ids`)"
+        note += "" if kept in NAMES else "; see `same_ids`"
         samples.loc[leaks, ["split", "note"]] = "excluded", note
 
 
