@@ -23,7 +23,7 @@ SHOWN = 40
 
 def listed_as_marked(items: Sequence[Item], file: str) -> list[bool]:
     """The file has one column, of paths or of names with or without their extension, and may have a header."""
-    table = read_table(Path(file), headers=())
+    table = read_table(Path(file), headers=("path", "file", "filename", "image", "name"))
     if len(table.columns) != 1:
         raise InputError(f"data.marks: {file} should have one column, of the marked images' names")
     known: dict[str, set[int]] = defaultdict(set)
@@ -33,8 +33,10 @@ def listed_as_marked(items: Sequence[Item], file: str) -> list[bool]:
             known[name].add(place)
     first, *names = (as_text(cell).replace("\\", "/").removeprefix("./") for cell in (*table, *table.iloc[:, 0]))
     names += [first] * (first in known or "." in first)  # else it is a header
+    if not names:
+        raise InputError(f"data.marks: {file} names no image")
     if unknown := [name for name in names if name not in known]:
-        raise InputError(f"data.marks: {len(unknown):,} names in {file} are not in the data: {some(unknown, 5)}")
+        raise InputError(f"data.marks: {file} has names that are not in the data: {some(unknown, 5)}")
     if unclear := [name for name in names if len(known[name]) > 1]:
         raise InputError(f"data.marks: several images are called '{unclear[0]}'; list paths from the data's folder")
     marked = {place for name in names for place in known[name]}
