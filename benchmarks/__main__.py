@@ -21,8 +21,8 @@ from benchmarks.scheduling import scheduling
 from benchmarks.similarity import similarity
 from benchmarks.studies import planted, search, trials
 from benchmarks.transforms import transforms
-from raybench.device import Device
-from raybench.machine import cores
+from raybench.hardware.device import Device
+from raybench.hardware.machine import cores
 
 
 def narrow_gan(folder: Path, nvidia: Path | None) -> Iterator[Row]:

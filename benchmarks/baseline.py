@@ -59,7 +59,7 @@ class Loop:
 
     def __init__(self, model: str, pretrained: bool, classes: int, lr: float, device: torch.device) -> None:
         if model == "tiny_cnn":
-            import raybench.classify.tiny  # noqa: F401
+            import raybench.nn.tiny  # noqa: F401
         torch.backends.cudnn.benchmark = True
         self.device, self.on_gpu = device, device.type == "cuda"
         self.network = timm.create_model(model, pretrained=pretrained, num_classes=classes).to(device)
@@ -121,7 +121,7 @@ def main(out: Path, folder: Path) -> None:
 
     from raybench import load
     from raybench.engine.local import start_ray
-    from raybench.machine import cores
+    from raybench.hardware.machine import cores
     from raybench.study.amounts import additions
 
     results = load(out)

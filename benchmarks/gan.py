@@ -9,10 +9,10 @@ import numpy as np
 import torch
 
 from benchmarks.nvidia import nvidia_step
-from raybench.data.pack import Images
-from raybench.device import Device
+from raybench.hardware.device import Device
 from raybench.sources.stylegan import StyleGAN
 from raybench.sources.stylegan.training import R1_INTERVAL, Training
+from raybench.storage.pack import Images
 
 CLASSES = 3
 P = 0.2

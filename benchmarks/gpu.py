@@ -15,18 +15,19 @@ from PIL import Image
 from benchmarks import gan
 from benchmarks.baseline import Files, Loop
 from benchmarks.measure import Row, seconds
-from raybench.classify.footprint import footprint
-from raybench.classify.learner import Learner
+from raybench.classify.memory import footprint
 from raybench.classify.network import Classifier
-from raybench.classify.settings import Backbone, Train
-from raybench.data.pack import Images
+from raybench.classify.settings import Train
+from raybench.classify.step import Learner
+from raybench.config.settings import Gpu
 from raybench.data.phantoms import phantom
-from raybench.device import Device
+from raybench.hardware.device import Device
+from raybench.nn.settings import Backbone
+from raybench.pipeline.stages.halving import rounds
 from raybench.quality.features import FeatureNetwork
 from raybench.quality.settings import Features
-from raybench.settings import Gpu
 from raybench.sources.stylegan import StyleGAN
-from raybench.stages.halving import rounds
+from raybench.storage.pack import Images
 
 FAST = Gpu(graphs=True, half=True)
 BATCH, CLASSES = 32, 4

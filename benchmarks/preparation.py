@@ -17,8 +17,8 @@ from raybench.data.phantoms import phantom
 from raybench.data.prepare import prepare
 from raybench.data.scanning import Masks
 from raybench.data.settings import Data
-from raybench.store import Store
-from raybench.work.progress import Progress
+from raybench.engine.progress import Progress
+from raybench.storage.store import Store
 
 MASKS = 100
 

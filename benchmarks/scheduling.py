@@ -1,4 +1,4 @@
-"""The engine's own cost, with units that only sleep, on a Ray that believes it has 16 GPUs."""
+"""The engine's own cost, with tasks that only sleep, on a Ray that believes it has 16 GPUs."""
 
 import os
 import time
@@ -11,23 +11,23 @@ import numpy as np
 import psutil
 
 from benchmarks.measure import Row
+from raybench.config.settings import Gpu
 from raybench.engine.client import Engine
-from raybench.engine.messages import Setup
-from raybench.machine import Hardware, cores
-from raybench.settings import Gpu
-from raybench.store import Store
-from raybench.unit import Unit, Worker
+from raybench.engine.messages import EngineSetup
+from raybench.hardware.machine import Hardware, cores
+from raybench.storage.store import Store
+from raybench.storage.task import Task, TaskContext
 
 GPUS = 16
 
 
 @dataclass(frozen=True)
-class Sleep(Unit):
+class Sleep(Task):
     stage = "sleep"
     number: int
     seconds: float
 
-    def run(self, worker: Worker) -> None:
+    def run(self, worker: TaskContext) -> None:
         start = time.time()
         time.sleep(self.seconds)
         worker.store.write(self.key, {"start": start, "end": time.time()})
@@ -35,12 +35,12 @@ class Sleep(Unit):
 
 def scheduling(folder: Path) -> Iterator[Row]:
     store = Store(str(folder / "store"))
-    setup = Setup(store, Hardware(GPUS, GPUS, 0, cores(), 0), GPUS, Gpu())
+    setup = EngineSetup(store, Hardware(GPUS, GPUS, 0, cores(), 0), GPUS, Gpu())
     imaginary = patch.dict(os.environ, CUDA_VISIBLE_DEVICES=",".join(map(str, range(GPUS))))
     with imaginary, Engine(lambda: setup, folder / "ray.log") as engine:
         # Uneven lengths, as in a study, and enough of them to outlast the start of 16 processes.
-        units = [Sleep(n, length) for n, length in enumerate(np.random.default_rng(0).uniform(5, 15, 12 * GPUS))]
-        waiting = [engine.submit(unit) for unit in units]
+        tasks = [Sleep(n, length) for n, length in enumerate(np.random.default_rng(0).uniform(5, 15, 12 * GPUS))]
+        waiting = [engine.submit(task) for task in tasks]
         quick = [engine.submit(Sleep(n, 0)) for n in range(2000)]
         (server,) = psutil.Process().children()
         marks = []
@@ -52,7 +52,7 @@ def scheduling(folder: Path) -> Iterator[Row]:
             future.add_done_callback(mark)
         assert not any(future.result().error for future in [*waiting, *quick])
 
-    starts, ends = np.array([list((unit.result(store) or {}).values()) for unit in units]).T
+    starts, ends = np.array([list((task.result(store) or {}).values()) for task in tasks]).T
     moments = np.linspace(starts.min(), starts.max(), 5000)[:, None]
     busy = ((starts <= moments) & (moments < ends)).sum(axis=1)
     yield Row("GPUs busy, from when all 16 have a process until no unit waits", "GPUs", busy[busy.argmax() :].mean())

@@ -11,7 +11,7 @@ from skimage.metrics import mean_squared_error, structural_similarity
 
 from benchmarks.measure import Row
 from raybench.data.phantoms import phantom
-from raybench.device import Device
+from raybench.hardware.device import Device
 from raybench.quality.similarity import all_pairs, histograms
 
 IMAGES, SIZE = 300, 128

@@ -12,9 +12,9 @@ from PIL import Image
 import raybench
 from benchmarks.measure import RAYBENCH, Row, command
 from benchmarks.planted import BEST, planted_study
-from raybench.classify.backbones import create
-from raybench.classify.settings import Backbone
 from raybench.data.phantoms import PATIENTS, phantom
+from raybench.nn.backbones import create
+from raybench.nn.settings import Backbone
 
 GRID = {"geometry": {"grid": [0, 5, 10]}, "zoom": {"grid": [10, 15, 20]}, "brightness": {"grid": [30, 40, 50]}}
 

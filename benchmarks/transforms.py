@@ -14,15 +14,15 @@ import torch
 from torchvision.transforms.v2 import TrivialAugmentWide
 
 from benchmarks.measure import Row
-from raybench.classify.augmenter import Augmenter
-from raybench.classify.feed import feed
-from raybench.classify.groups import GROUPS
-from raybench.classify.offline import albumentations as A
-from raybench.classify.transforms import Transform
-from raybench.data.pack import Images
+from raybench.augment.augmenter import Augmenter
+from raybench.augment.groups import GROUPS
+from raybench.augment.loader import feed
+from raybench.augment.offline import albumentations as A
+from raybench.augment.settings import Transform
 from raybench.data.phantoms import phantom
-from raybench.device import Device
-from raybench.machine import cores
+from raybench.hardware.device import Device
+from raybench.hardware.machine import cores
+from raybench.storage.pack import Images
 
 SIZE, BATCH, STEPS = 224, 32, 60
 RATE = 2000

@@ -4,25 +4,25 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from raybench.commands.audit import audit as audit
-    from raybench.commands.export import export as export
-    from raybench.commands.generate import generate as generate
-    from raybench.commands.init import init as init
-    from raybench.commands.plan import plan as plan
-    from raybench.commands.predict import predict as predict
+    from raybench.cli.audit import audit as audit
+    from raybench.cli.export import export as export
+    from raybench.cli.generate import generate as generate
+    from raybench.cli.init import init as init
+    from raybench.cli.plan import plan as plan
+    from raybench.cli.predict import predict as predict
     from raybench.data.images import read_image as read_image
     from raybench.errors import IncompleteError as IncompleteError
     from raybench.errors import InputError as InputError
-    from raybench.results import load as load
+    from raybench.results.loading import load as load
     from raybench.stats.comparison import compare as compare
     from raybench.sweep import sweep as sweep
 
 _HOMES = {
-    **{name: f"commands.{name}" for name in ("audit", "export", "generate", "init", "plan", "predict")},
+    **{name: f"cli.{name}" for name in ("audit", "export", "generate", "init", "plan", "predict")},
     "IncompleteError": "errors",
     "InputError": "errors",
     "compare": "stats.comparison",
-    "load": "results",
+    "load": "results.loading",
     "read_image": "data.images",
     "sweep": "sweep",
 }

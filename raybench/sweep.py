@@ -10,16 +10,16 @@ from rich.console import Console
 from rich.text import Text
 
 from raybench.data.settings import PHANTOMS
+from raybench.engine.target import choose_target
 from raybench.errors import IncompleteError
-from raybench.opening import opened
-from raybench.publish import publish
+from raybench.pipeline.dispatch import Dispatch
+from raybench.pipeline.masking import predicted_masks
+from raybench.pipeline.publish import publish
+from raybench.pipeline.setup import set_up
 from raybench.report.build import report
 from raybench.report.terminal import summary
-from raybench.results import Results
-from raybench.segment.masking import drawn_by
+from raybench.results.loading import Results
 from raybench.study.files import read_study
-from raybench.work.dispatch import Dispatch
-from raybench.work.venue import choose_venue
 
 
 def sweep(
@@ -40,12 +40,12 @@ def sweep(
     `yes` allows uploading real images. Raises `InputError` before any training if the study cannot work, and
     `IncompleteError` after writing the results if some of its work failed.
     """
-    given, venue = read_study(study, data, overrides), choose_venue(local, cluster, address)
-    with opened(given, venue, out, "Running", quiet) as start:
+    given, target = read_study(study, data, overrides), choose_target(local, cluster, address)
+    with set_up(given, target, out, "Running", quiet) as start:
         output = start.output
-        carry_out = Dispatch(venue, output, start.progress, may_upload=yes or given.data.path == PHANTOMS)
+        carry_out = Dispatch(target, output, start.progress, may_upload=yes or given.data.path == PHANTOMS)
         masking = start.masking()
-        drawn = drawn_by(masking, carry_out(masking), start.inputs, output) if masking else None
+        drawn = predicted_masks(masking, carry_out(masking), start.inputs, output) if masking else None
         dataset, experiment = start.prepared(drawn)
         findings = carry_out(experiment)
         publish(findings, experiment.study, dataset, drawn, start.fitted, output)

@@ -13,11 +13,11 @@ from pydantic import TypeAdapter
 from s3 import CREDENTIALS, s3_server
 from studies import COMMAND, HERE, write_study
 
-from raybench.device import Device
 from raybench.engine.messages import Outcome
-from raybench.store import Store
-from raybench.unit import Worker
-from raybench.work.conduct import conduct
+from raybench.engine.workflow import run_workflow
+from raybench.hardware.device import Device
+from raybench.storage.store import Store
+from raybench.storage.task import TaskContext
 
 os.environ.pop("RAY_ADDRESS", None)  # tests never run on someone's cluster
 torch.set_num_threads(1)  # as in a trial, so that results here equal those on Ray to the bit
@@ -32,7 +32,7 @@ def away_from_the_checkout(tmp_path_factory):
 
 @pytest.fixture
 def worker(tmp_path):
-    return Worker(Store(str(tmp_path / "store")), Device(torch.device("cpu")))
+    return TaskContext(Store(str(tmp_path / "store")), Device(torch.device("cpu")))
 
 
 @pytest.fixture(scope="session")
@@ -69,7 +69,7 @@ def s3(monkeypatch, tmp_path):
 
 @pytest.fixture
 def inline(monkeypatch):
-    """Run units in this process, for tests of what runs rather than where. Gives the list of the units that ran.
+    """Run tasks in this process, for tests of what runs rather than where. Gives the list of the tasks that ran.
 
     The work goes through JSON, as a job's does. Figures, which take most of a small sweep's time, are left blank.
     """
@@ -87,24 +87,24 @@ def inline(monkeypatch):
         def __exit__(self, *_):
             pass
 
-        def submit(self, unit):
+        def submit(self, task, name):
             self.setup = self.setup or self.plan()
-            if unit.key not in self.futures:
-                ran.append(unit)
-                future = self.futures[unit.key] = Future()
+            if task.key not in self.futures:
+                ran.append(task)
+                future = self.futures[task.key] = Future()
                 try:
-                    unit.run(Worker(self.setup.store, Device(torch.device("cpu"))))
-                    future.set_result(Outcome(unit.key))
+                    task.run(TaskContext(self.setup.store, Device(torch.device("cpu"))))
+                    future.set_result(Outcome(task.key))
                 except Exception as error:
-                    future.set_result(Outcome.of(unit.key, error))
-            return self.futures[unit.key]
+                    future.set_result(Outcome.of(task.key, error))
+            return self.futures[task.key]
 
     def as_on_a_cluster(work, *rest):
         form = TypeAdapter(type(work))
-        return conduct(form.validate_python(json.loads(form.dump_json(work))), *rest)
+        return run_workflow(form.validate_python(json.loads(form.dump_json(work))), *rest)
 
-    monkeypatch.setattr("raybench.work.dispatch.Engine", Inline)
-    monkeypatch.setattr("raybench.work.dispatch.conduct", as_on_a_cluster)
+    monkeypatch.setattr("raybench.pipeline.dispatch.Engine", Inline)
+    monkeypatch.setattr("raybench.pipeline.dispatch.conduct", as_on_a_cluster)
     for form, blank in {"svg": '<svg width="1" height="1"></svg>', "pdf": b"", "png": b""}.items():
         monkeypatch.setattr(f"raybench.report.charts.{form}", lambda _, blank=blank: blank)
     return ran

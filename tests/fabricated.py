@@ -9,10 +9,9 @@ import pandas as pd
 import simulated
 from PIL import Image
 
-from raybench.formats import FORMAT
-from raybench.results import Results, picture_file
+from raybench.results.loading import FORMAT, Results, picture_file
+from raybench.results.tables import DERIVED, MARKED, MEASURED, table
 from raybench.stats.comparison import compare
-from raybench.tables import DERIVED, MARKED, MEASURED, table
 
 RUN = ["model", "scenario", "seed"]
 TRAIN = {"epochs": 6, "batch_size": 32, "lr": 0.001, "optimizer": "adam", "head": "linear", "effort": "equal"}

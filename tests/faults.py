@@ -44,7 +44,7 @@ def alive(process):
 
 
 def assert_undisturbed(out, reference, finished=None):
-    """The same predictions as in `reference`, and no unit that had `finished` was done again."""
+    """The same predictions as in `reference`, and no task that had `finished` was done again."""
     pd.testing.assert_frame_equal(
         raybench.load(out).predictions, raybench.load(reference).predictions, check_exact=True
     )

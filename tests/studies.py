@@ -9,8 +9,8 @@ import pydicom
 import pytest
 from PIL import Image
 
-from raybench.data.pack import Images, Pack
 from raybench.data.phantoms import phantom
+from raybench.storage.pack import Images, Pack
 
 HERE = Path(__file__).parent
 COMMAND = [sys.executable, "-m", "raybench"]

@@ -9,7 +9,7 @@ import torch.nn.functional as F
 from torch import Tensor
 from torch.testing import assert_close
 
-from raybench.sources.stylegan.ada import DICE, Augment, Transforms, choose
+from raybench.sources.stylegan.ada import AUGMENTATION_NOISE, Augment, Transforms, choose
 from raybench.sources.stylegan.warp import PEAK, SYM6, Warp
 
 SIZE = 32
@@ -34,7 +34,7 @@ def blob(x: float, y: float, wide: float = 2.5, tall: float = 2.5) -> Tensor:
 @pytest.mark.parametrize("size", [8, SIZE])
 def test_nothing_changes_at_p_zero(size, channels):
     images = normal(8, size, size, channels)
-    transforms = choose(normal(8, *DICE), torch.tensor(0.0))
+    transforms = choose(normal(8, *AUGMENTATION_NOISE), torch.tensor(0.0))
     assert_close(Augment(size)(images, transforms), images, atol=1e-4, rtol=0)
 
 
@@ -101,7 +101,7 @@ def test_colour(amounts, before, after):
 
 
 def test_each_transform_happens_with_probability_p():
-    t = choose(normal(40_000, *DICE), torch.tensor(0.4))
+    t = choose(normal(40_000, *AUGMENTATION_NOISE), torch.tensor(0.4))
     happened = {name: amount != 0 for name, amount in t._asdict().items()}
     happened["angle"] = happened.pop("angle_before") | happened.pop("angle_after")
     may_draw_zero = {"flip": 0.2, "luma_flip": 0.2, "quarter_turns": 0.3}
@@ -111,7 +111,7 @@ def test_each_transform_happens_with_probability_p():
 
 
 def test_strengths_are_the_papers():
-    t = choose(normal(40_000, *DICE), torch.tensor(1.0))._asdict()
+    t = choose(normal(40_000, *AUGMENTATION_NOISE), torch.tensor(1.0))._asdict()
     deviations = {"log2_scale": 0.2, "log2_stretch": 0.2, "shift_x": 0.125, "shift_y": 0.125}
     deviations |= {"brightness": 0.2, "log2_contrast": 0.5, "log2_saturation": 1}
     for name, deviation in deviations.items():
@@ -128,7 +128,7 @@ def test_strengths_are_the_papers():
 
 def test_first_and_second_derivatives():
     augment = Augment(8).double()
-    transforms = choose(normal(1, *DICE).double(), torch.tensor(1.0))
+    transforms = choose(normal(1, *AUGMENTATION_NOISE).double(), torch.tensor(1.0))
     images = normal(1, 8, 8, 3).double().requires_grad_()
     for check in (torch.autograd.gradcheck, torch.autograd.gradgradcheck):
         assert check(lambda x: augment(x, transforms) ** 2, images, fast_mode=True)

@@ -9,14 +9,16 @@ import torch
 from safetensors.torch import save_file
 from torchvision import models
 
-from raybench.classify.backbones import create
-from raybench.classify.classics import GoogLeNet
-from raybench.classify.learner import Learner
-from raybench.classify.network import Classifier, infer, restore
-from raybench.classify.settings import Backbone, Train
-from raybench.data.pack import Images
-from raybench.device import Device
+from raybench.classify.network import Classifier, restore
+from raybench.classify.settings import Train
+from raybench.classify.step import Learner
 from raybench.errors import InputError
+from raybench.hardware.device import Device
+from raybench.nn.backbones import create
+from raybench.nn.classics import GoogLeNet
+from raybench.nn.inference import infer
+from raybench.nn.settings import Backbone
+from raybench.storage.pack import Images
 
 DROPOUT = {"alexnet": [0.5, 0.5], "googlenet": [0.2], "vgg16": [0.5, 0.5], "vgg19": [0.5, 0.5], "resnet50": []}
 IMAGES = Images(np.random.default_rng(0).integers(0, 256, (2, 64, 64, 3), np.uint8), np.array([0, 1]))

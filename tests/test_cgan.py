@@ -14,9 +14,9 @@ from pydantic import ValidationError
 from torch import nn
 from torch.testing import assert_close
 
-from raybench.data.pack import Images
-from raybench.device import Device
+from raybench.hardware.device import Device
 from raybench.sources.cgan import CGAN
+from raybench.storage.pack import Images
 
 CPU = Device(torch.device("cpu"))
 CLASSES = 3

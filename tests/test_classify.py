@@ -9,18 +9,19 @@ import torch
 from safetensors.torch import save_file
 from studies import noise_pack
 
-from raybench.classify.depthwise import speed_up_depthwise
-from raybench.classify.learner import Learner
 from raybench.classify.network import Classifier
-from raybench.classify.settings import Backbone, Train
-from raybench.classify.training import batches
-from raybench.classify.units import Course, Prediction, Run, Trial, steps_per_epoch
-from raybench.data.pack import Images
-from raybench.device import Device
+from raybench.classify.settings import Train
+from raybench.classify.step import Learner
+from raybench.classify.tasks import Prediction, Run, TrainingSpec, Trial, steps_per_epoch
+from raybench.hardware.device import Device
+from raybench.nn.batches import batches
+from raybench.nn.depthwise import speed_up_depthwise
+from raybench.nn.settings import Backbone
+from raybench.sources.added import AddedImages
 from raybench.sources.classical import Classical
-from raybench.sources.supply import Supply
-from raybench.store import digest
-from raybench.unit import Timer
+from raybench.storage.pack import Images
+from raybench.storage.store import digest
+from raybench.storage.task import Timer
 
 TINY = Backbone(name="tiny_cnn", weights="none")
 
@@ -32,9 +33,9 @@ def images(count, size, seed=0):
 
 @pytest.fixture
 def course(worker):
-    supply = Supply(Classical(), (0, 4))
+    supply = AddedImages(Classical(), (0, 4))
     real, val = noise_pack(worker.store), noise_pack(worker.store, seed=1)
-    return Course(TINY, Train(batch_size=8), real, (supply,), val, "accuracy", None, seed=7, steps=3)
+    return TrainingSpec(TINY, Train(batch_size=8), real, (supply,), val, "accuracy", None, seed=7, steps=3)
 
 
 @pytest.mark.parametrize(

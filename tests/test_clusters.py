@@ -14,8 +14,8 @@ from s3 import CREDENTIALS
 from studies import HERE
 
 from raybench import InputError
-from raybench.output import Output
-from raybench.work.venue import choose_venue
+from raybench.engine.target import choose_target
+from raybench.results.output import Output
 
 ROOT = HERE.parent
 
@@ -51,9 +51,9 @@ def test_nodes_install_pinned_versions_of_every_dependency():
 
 
 def test_the_aws_cluster_from_set_up_to_taking_it_down(project, monkeypatch):
-    assert choose_venue(False, None, None).title == "this machine"  # nothing is mocked yet, as nothing is contacted
+    assert choose_target(False, None, None).title == "this machine"  # nothing is mocked yet, as nothing is contacted
     with pytest.raises(InputError, match="has not been launched"):
-        choose_venue(False, "cluster.yaml", None)
+        choose_target(False, "cluster.yaml", None)
 
     with mock_aws():
         boto3.client("cloudformation", "us-west-2").create_stack(
@@ -73,23 +73,23 @@ def test_the_aws_cluster_from_set_up_to_taking_it_down(project, monkeypatch):
         assert worker.iam_instance_profile["Arn"].endswith("/raybench-worker")
         assert worker.instance_lifecycle == "spot"
 
-        venue = choose_venue(False, None, None)
-        assert (venue.title, venue.address) == ("cluster 'raybench'", head.public_ip_address)
-        assert [node["GPU"] for node in venue.launched.launchable] == [4, 4]
+        target = choose_target(False, None, None)
+        assert (target.title, target.address) == ("cluster 'raybench'", head.public_ip_address)
+        assert [node["GPU"] for node in target.launched.launchable] == [4, 4]
         (bucket,) = boto3.client("s3").list_buckets()["Buckets"]
-        assert str(Output.choose(None, "demo", venue.storage).remote) == f"s3://{bucket['Name']}/demo"
-        assert choose_venue(True, None, None).address is None
+        assert str(Output.choose(None, "demo", target.storage).remote) == f"s3://{bucket['Name']}/demo"
+        assert choose_target(True, None, None).address is None
 
         provider.terminate_nodes([head.id, worker.id])
-        assert choose_venue(False, None, None).title == "this machine, as cluster 'raybench' is down"
+        assert choose_target(False, None, None).title == "this machine, as cluster 'raybench' is down"
         with pytest.raises(InputError, match="is down"):
-            choose_venue(False, "cluster.yaml", None)
+            choose_target(False, "cluster.yaml", None)
 
 
 def test_explicit_choices_come_before_the_environment(project, monkeypatch):
     monkeypatch.setenv("RAY_ADDRESS", "http://from-the-environment.invalid")
-    assert choose_venue(False, None, None).address == "http://from-the-environment.invalid"
-    assert choose_venue(False, None, "http://given.invalid").address == "http://given.invalid"
-    assert choose_venue(True, None, None).address is None
+    assert choose_target(False, None, None).address == "http://from-the-environment.invalid"
+    assert choose_target(False, None, "http://given.invalid").address == "http://given.invalid"
+    assert choose_target(True, None, None).address is None
     with pytest.raises(InputError, match="only one"):
-        choose_venue(True, None, "auto")
+        choose_target(True, None, "auto")

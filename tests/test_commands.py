@@ -20,9 +20,9 @@ from raybench import InputError
 from raybench.cli import main
 from raybench.data.inputs import Inputs, Item
 from raybench.data.layouts import list_images
-from raybench.data.pack import Pack
-from raybench.output import Output
+from raybench.results.output import Output
 from raybench.sources.stylegan import StyleGAN
+from raybench.storage.pack import Pack
 from raybench.study.files import read_study
 from raybench.study.fit import fit
 

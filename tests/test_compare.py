@@ -6,9 +6,9 @@ from pandas.testing import assert_frame_equal
 from sklearn.metrics import balanced_accuracy_score, recall_score
 from statsmodels.stats.multitest import multipletests
 
+from raybench.data.predictions import read_predictions
 from raybench.errors import InputError
 from raybench.stats.comparison import compare
-from raybench.stats.predictions import read_predictions
 
 TABLES = ("metrics", "significance", "verdicts", "best")
 SKILLS = {"none": 1.5, "good": 3.0, "bad": 0.3}

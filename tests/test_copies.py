@@ -149,7 +149,7 @@ def test_hashing_finds_the_duplicates_that_comparing_all_pairs_does(bits, monkey
 
 
 def test_countless_near_duplicates_are_refused(monkeypatch):
-    monkeypatch.setattr(duplicates, "MOST_PAIRS", 100)
+    monkeypatch.setattr(duplicates, "MAX_PAIRS", 100)
     rng = np.random.default_rng(0)
     with pytest.raises(InputError, match="copies of one picture"):
         duplicate_pairs(rng.normal(rng.uniform(60, 200, (32, 32)), 1, (20, 32, 32)).astype(np.uint8))

@@ -19,7 +19,7 @@ from raybench.data.prepare import prepare
 from raybench.data.scanning import Masks
 from raybench.data.settings import Data, Split
 from raybench.data.split import assign_splits, fraction_of
-from raybench.work.progress import Progress
+from raybench.engine.progress import Progress
 
 
 @pytest.fixture
@@ -74,7 +74,7 @@ def test_clutter_is_neither_an_image_nor_a_class(read, root):
     (root / "clear.metadata.xlsx").write_text("clutter")
     dataset = read(root)
     pd.testing.assert_frame_equal(dataset.samples, expected)
-    assert "clear.metadata.xlsx" in dataset.notes[-1]
+    assert "clear.metadata.xlsx" in str(dataset.notes[-1])
 
 
 def test_all_unreadable_images_are_named_at_once(read, root):
@@ -114,7 +114,7 @@ def test_an_edit_that_keeps_size_and_date_is_noticed(read, tmp_path):
 def test_one_coloured_image_does_not_make_a_grey_set_coloured(read, root):
     Image.new("RGB", (16, 16), "red").save(root / "clear" / "images" / "red.png")
     assert (read(root).train.channels, read(root, colour=True).train.channels) == (1, 3)
-    assert any("made grey" in note for note in read(root).notes)
+    assert any("made grey" in note.text for note in read(root).notes)
 
 
 @pytest.mark.parametrize("pattern", ["{split}/{label}", "{label}/{split}"])
@@ -155,7 +155,7 @@ def test_a_copy_joins_two_patients_in_one_group(read, root):
     dataset = read(root, group=r"patient(\d+)")
     joined = dataset.samples[dataset.samples.path.str.contains("patient(?:3|105)-")]
     assert (len(joined), joined.group.nunique(), joined.split.nunique()) == (5, 1, 1)
-    assert "Pairs of duplicates with different labels: 1." in dataset.notes
+    assert "Pairs of duplicates with different labels: 1." in map(str, dataset.notes)
 
 
 def test_fractions_are_nested_and_keep_the_classes_proportions():

@@ -20,7 +20,7 @@ def weights(out):
 
 
 def test_test_pixels_change_no_choice_and_no_weight(swept, inline, tmp_path):
-    """The two sweeps also differ in where and in what order their units run."""
+    """The two sweeps also differ in where and in what order their tasks run."""
     first, study = raybench.load(swept.out), write_study(tmp_path)
     rng = np.random.default_rng(0)
     for path in first.samples.query("split == 'test'").path:

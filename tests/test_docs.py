@@ -12,8 +12,8 @@ from PIL import Image
 from studies import HERE, write_dicom, write_images
 
 import raybench
-from raybench.arguments import parser
 from raybench.cli import main
+from raybench.cli.arguments import parser
 from raybench.data.phantoms import phantom
 from raybench.sources import KINDS
 from raybench.study import files
@@ -64,7 +64,7 @@ def shrunk(study):
 def desk(tmp_path, monkeypatch, inline):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr(files, "over_fractions", lambda study, real=files.over_fractions: real(shrunk(study)))
-    monkeypatch.setattr("raybench.commands.plan.Engine", raybench.work.dispatch.Engine)
+    monkeypatch.setattr("raybench.cli.plan.Engine", raybench.pipeline.dispatch.Engine)
     return tmp_path
 
 

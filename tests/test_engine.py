@@ -1,4 +1,4 @@
-"""The engine on real Ray, with units that stand in for training where that is not the point."""
+"""The engine on real Ray, with tasks that stand in for training where that is not the point."""
 
 import os
 import time
@@ -10,21 +10,21 @@ import pytest
 import torch
 from studies import noise_pack
 
-from raybench.engine.backlog import ATTEMPTS, Backlog
+from raybench.config.settings import Gpu
 from raybench.engine.client import Engine
-from raybench.engine.messages import Outcome, Setup
+from raybench.engine.messages import EngineSetup, Outcome
 from raybench.engine.preflight import trials_per_node
+from raybench.engine.task_queue import ATTEMPTS, TaskQueue
 from raybench.errors import DivergedError
-from raybench.machine import Hardware
-from raybench.settings import Gpu
-from raybench.sources.generating import GeneratorTraining
+from raybench.hardware.machine import Hardware
+from raybench.sources.snapshots import GeneratorTraining
 from raybench.sources.stylegan import StyleGAN
-from raybench.store import Store
-from raybench.unit import Unit
+from raybench.storage.store import Store
+from raybench.storage.task import Task
 
 
 @dataclass(frozen=True)
-class Errand(Unit):
+class Errand(Task):
     stage = "errand"
     name: str
 
@@ -55,28 +55,28 @@ class EveryRank(GeneratorTraining):
 def ray(tmp_path_factory):
     folder = tmp_path_factory.mktemp("engine")
     store = Store(str(folder / "store"))
-    with Engine(lambda: Setup(store, Hardware(2, 2, None, 2, 2**34), 2, Gpu()), folder / "ray.log") as engine:
+    with Engine(lambda: EngineSetup(store, Hardware(2, 2, None, 2, 2**34), 2, Gpu()), folder / "ray.log") as engine:
         yield engine, store
 
 
 def test_trials_reuse_their_processes(ray):
     engine, store = ray
-    units = [Errand(str(n)) for n in range(20)]
-    assert [future.result(120).error for future in [*map(engine.submit, units)]] == [None] * 20
-    assert len({unit.result(store)["process"] for unit in units}) <= 3
+    tasks = [Errand(str(n)) for n in range(20)]
+    assert [future.result(120).error for future in [*map(engine.submit, tasks)]] == [None] * 20
+    assert len({task.result(store)["process"] for task in tasks}) <= 3
 
 
 def test_a_second_process_comes_up_however_short_the_trials(ray):
     engine, store = ray
-    units, deadline = map(Errand, map("short {}".format, count())), time.monotonic() + 200
-    pending, processes = {engine.submit(unit): unit for unit in islice(units, 20)}, set()
-    while pending:  # units must keep waiting, or the first process would rightly take them all
+    tasks, deadline = map(Errand, map("short {}".format, count())), time.monotonic() + 200
+    pending, processes = {engine.submit(task): task for task in islice(tasks, 20)}, set()
+    while pending:  # tasks must keep waiting, or the first process would rightly take them all
         future = next(as_completed(pending, 120))
         assert future.result().error is None
         processes.add(pending.pop(future).result(store)["process"])
         if len(processes) < 2 and time.monotonic() < deadline:
-            unit = next(units)
-            pending[engine.submit(unit)] = unit
+            task = next(tasks)
+            pending[engine.submit(task)] = task
     assert len(processes) == 2
 
 
@@ -93,9 +93,9 @@ def test_two_train_workers_hold_identical_weights(ray):
     """Twenty steps include R1, which comes every 16, and path length, which comes every 4."""
     engine, store = ray
     gan = StyleGAN(kimg=0.16, batch_size=8, width=128, max_width=8, latent=8, workers=2, snapshots=1).fitted(16)
-    unit = EveryRank(GeneratorTraining.plan(gan, noise_pack(store), (0, 1)).snapshots)
-    assert unit.snapshots[-1].steps == 20
-    assert engine.submit(unit).result(200).error is None
+    task = EveryRank(GeneratorTraining.plan(gan, noise_pack(store), (0, 1)).snapshots)
+    assert task.snapshots[-1].steps == 20
+    assert engine.submit(task).result(200).error is None
     start, first, second = (store.weights(key) for key in ("before/0", "after/0", "after/1"))
     assert [name for name in first if not torch.equal(first[name], second[name])] == []
     assert sum(not torch.equal(first[name], start[name]) for name in start) > len(start) / 2
@@ -103,15 +103,15 @@ def test_two_train_workers_hold_identical_weights(ray):
 
 def test_running_out_of_gpu_memory_is_retried_with_fewer_trials():
     replies = []
-    backlog = Backlog(Setup(Store("unused"), Hardware(1, 1, 2**33, 16, 2**36), 4, Gpu()), replies.append)
+    queue = TaskQueue(EngineSetup(Store("unused"), Hardware(1, 1, 2**33, 16, 2**36), 4, Gpu()), replies.append)
     for n in range(6):
-        backlog.add(Errand(str(n)))
+        queue.add(Errand(str(n)))
 
     def round_of_failures():
-        units = list(iter(lambda: backlog.take(str(backlog.running)), None))
-        for ticket, unit in enumerate(units):
-            backlog.finish(str(ticket), Outcome.of(unit.key, torch.OutOfMemoryError("CUDA out of memory")))
-        return len(units)
+        tasks = list(iter(lambda: queue.take(str(queue.running)), None))
+        for ticket, task in enumerate(tasks):
+            queue.finish(str(ticket), Outcome.of(task.key, torch.OutOfMemoryError("CUDA out of memory")))
+        return len(tasks)
 
     assert [round_of_failures() for _ in range(3)] == [4, 2, 1]
     assert not any(isinstance(reply, Outcome) for reply in replies)

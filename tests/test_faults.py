@@ -10,9 +10,9 @@ from rich.console import Console
 from studies import command, stored
 
 import raybench
-from raybench.store import Store
-from raybench.work.progress import Progress
-from raybench.work.status import Heartbeat
+from raybench.engine.progress import Progress
+from raybench.engine.status import Heartbeat
+from raybench.storage.store import Store
 
 
 def test_ctrl_c_then_kill_then_the_same_command(swept, copy, inline):

@@ -8,10 +8,10 @@ from studies import HERE
 
 import raybench
 from raybench.cli import main
-from raybench.formats import FORMAT
+from raybench.results.loading import FORMAT
 
 
-@pytest.fixture(params=range(1, FORMAT + 1))
+@pytest.fixture(params=range(2, FORMAT + 1))
 def released(request, tmp_path):
     return shutil.copytree(HERE / "data" / f"format-{request.param}", tmp_path / "out")
 
@@ -31,10 +31,3 @@ def test_their_report_is_rebuilt_with_the_same_verdicts(released):
     assert main(["report", str(released)]) == 0
     pd.testing.assert_frame_equal(raybench.load(released).verdicts, verdicts)
     assert "gan (with this generator)" in (released / "report.html").read_text()
-
-
-def test_the_first_releases_stored_work_is_still_found(swept):
-    """That release gave these keys to the same study's work, so upgrading trains nothing again."""
-    keys = (HERE / "data" / "format-1" / "keys.txt").read_text().split()
-    assert {key.partition("/")[0] for key in keys} >= {"run", "trial", "snapshot", "score", "prediction"}
-    assert [key for key in keys if not (swept.out / "store" / key).exists()] == []

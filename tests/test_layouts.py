@@ -108,7 +108,7 @@ def test_unusable_folders_are_refused(tmp_path, paths, message):
         list_images(put(tmp_path, *paths))
 
 
-@pytest.mark.parametrize(("limit", "message"), [("MOST_IMAGES", "2 files"), ("MOST_CLASSES", "2 classes")])
+@pytest.mark.parametrize(("limit", "message"), [("MAX_IMAGES", "2 files"), ("MAX_CLASSES", "2 classes")])
 def test_limits_hold_in_every_layout(tmp_path, table, monkeypatch, limit, message):
     monkeypatch.setattr(listing, limit, 2)
     np.savez(tmp_path / "a.npz", train_images=np.stack([RAMP] * 3), train_labels=np.arange(3))
@@ -152,7 +152,7 @@ def test_workbooks_and_parquet(tmp_path, table):
     )
     expected = [File("img/1.png", "1", None, (), "7"), File("img/2.png", "0", None, (), "7")]
     assert list_images(tmp_path / "a.xlsx").files == list_images(tmp_path / "a.parquet").files == expected
-    assert "1 images beside the listed ones" in list_images(tmp_path / "a.xlsx").notes[-1]
+    assert "1 images beside the listed ones" in str(list_images(tmp_path / "a.xlsx").notes[-1])
     book.copy_worksheet(sheet)
     book.save(tmp_path / "a.xlsx")
     with pytest.raises(InputError, match="sheets Data, Data Copy all hold"):

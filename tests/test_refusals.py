@@ -7,7 +7,7 @@ from filelock import FileLock
 from studies import command, stored, write_study
 
 from raybench.cli import main
-from raybench.output import LOCK
+from raybench.results.output import LOCK
 
 
 @pytest.fixture(scope="module")

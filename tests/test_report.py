@@ -13,7 +13,6 @@ import pytest
 from rich.console import Console
 from scipy import stats
 
-from raybench import formats
 from raybench.report import wording
 from raybench.report.answer import answer
 from raybench.report.blocks import Alert, Bullets, Figure, Table, unfolded
@@ -24,8 +23,8 @@ from raybench.report.sections.scarcity import by_amount
 from raybench.report.sections.search import remark, settings_tried
 from raybench.report.sections.significance import cells
 from raybench.report.terminal import audit_summary, comparison_summary, summary
+from raybench.results.tables import DERIVED, MARKED, MEASURED, table
 from raybench.stats.comparison import compare
-from raybench.tables import DERIVED, MARKED, MEASURED, table
 
 AWKWARD = ["<b>&_%", "[red]x", "=1+1"]
 
@@ -273,19 +272,6 @@ def test_a_scenario_that_lost_a_run_is_left_out(results):
     derived = {name: getattr(comparison, name) for name in DERIVED}
     report = Report(replace(results, predictions=predictions, runs=runs, **derived))
     assert list(report.tables["scores"].shown.scenario) == ["none", "classical"]
-
-
-def test_the_first_format_leaves_out_what_it_lacks(results):
-    study = {key: value for key, value in results.study.items() if key != "saliency"}
-    study["data"] = {key: study["data"][key] for key in ("path", "size", "view", "colour")}
-    study["train"] = {key: value for key, value in study["train"].items() if key != "patience"}
-    first = {key: value for key, value in results.provenance.items() if key not in ("fitted", "segmenter")}
-    provenance = formats.current_provenance(first | {"format": 1, "study": study, "picture_rows": {}})
-    tables = {name: table(name, []) for name in formats.SINCE_2}
-    tables |= {name: getattr(results, name).assign(seconds=np.nan) for name in ("search", "snapshots")}
-    report = Report(replace(results, study=provenance["study"], provenance=provenance, **tables))
-    assert not {"similarity", "saliency", "samples", "scarcity"} & set(report.text)
-    assert list(report.tables["compute"].shown.total) == ["50.0", wording.MISSING, wording.MISSING]
 
 
 @pytest.mark.parametrize(("seeds", "caveat"), [(1, "No verdict: one seed"), (2, "With only two seeds")])

@@ -19,7 +19,7 @@ from raybench.report import exports
 from raybench.report.blocks import Table
 from raybench.report.sharing import anonymous
 from raybench.report.write import RECORD, write_report
-from raybench.tables import DERIVED, MEASURED, table
+from raybench.results.tables import DERIVED, MEASURED, table
 
 SCENARIOS = ["<b>&_%", "constructor", "=1+1"]
 CLASSES = ["$x$", "<b>&_%", "=1+1", "_a", "肺炎 żółć ąę пневмония", '[\\input{x}~^#"|']

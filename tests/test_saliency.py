@@ -3,13 +3,15 @@ import pytest
 import torch
 from torch.nn.functional import interpolate
 
-from raybench.classify.learner import Learner
-from raybench.classify.network import PIXELS_PER_BATCH, Classifier
+from raybench.classify.network import Classifier
 from raybench.classify.saliency import MARK, attention, overlay, share_inside
-from raybench.classify.settings import Backbone, Train
-from raybench.classify.training import batches
-from raybench.data.pack import Images
+from raybench.classify.settings import Train
+from raybench.classify.step import Learner
 from raybench.data.phantoms import SIZE, phantom
+from raybench.nn.batches import batches
+from raybench.nn.inference import PIXELS_PER_BATCH
+from raybench.nn.settings import Backbone
+from raybench.storage.pack import Images
 
 
 def untrained(name, head):

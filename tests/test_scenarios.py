@@ -11,8 +11,8 @@ from studies import BARE, write_dicom, write_images, write_study
 import raybench
 from raybench import InputError
 from raybench.data.phantoms import phantom
-from raybench.quality.units import SnapshotScore
-from raybench.tables import MARKED
+from raybench.quality.tasks import SnapshotScore
+from raybench.results.tables import MARKED
 
 
 def sweep(study, out, **overrides):
@@ -25,8 +25,8 @@ def test_sources_are_fitted_on_each_fraction_alone_with_equal_effort(swept, copy
     assert results.runs.steps.nunique() == 1
     assert set(results.search.fraction) == set(results.snapshots.fraction) == {0.5, 1}
     assert ("gan @ 50%", "none @ 50%") in zip(results.verdicts.scenario, results.verdicts.baseline, strict=True)
-    (generator,) = (unit for unit in inline if unit.stage == "generator")
-    packs = {unit.course.real for unit in inline if unit.stage in ("trial", "run")} | {generator.snapshots[0].images}
+    (generator,) = (task for task in inline if task.stage == "generator")
+    packs = {task.course.real for task in inline if task.stage in ("trial", "run")} | {generator.snapshots[0].images}
     assert [pack.counts for pack in packs] == [(14, 4, 6)]
 
 
@@ -46,7 +46,7 @@ def test_a_generator_stops_once_fid_no_longer_improves_and_its_snapshots_are_the
     ).snapshots
     assert snapshots.kimg.unique().tolist() == pytest.approx([0.04, 0.08, 0.12, 0.16, 0.2, 0.24])
     assert snapshots.kimg[snapshots.selected].unique().tolist() == [0.16]
-    assert [len(unit.snapshots) for unit in inline if unit.stage == "generator"] == [3, 4, 6]
+    assert [len(task.snapshots) for task in inline if task.stage == "generator"] == [3, 4, 6]
     assert all(
         (copy / "store/snapshot" / key / "weights.safetensors").read_bytes() == w for key, w in reference.items()
     )

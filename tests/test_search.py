@@ -5,8 +5,8 @@ import pytest
 from studies import BARE, untimed
 
 import raybench
-from raybench.searchable import Dimension
-from raybench.stages.proposals import Proposer
+from raybench.config.searchable import Dimension
+from raybench.pipeline.stages.proposals import Proposer
 
 SPACE = {
     "lr": Dimension((1e-5, 1.0), "range", log=True),

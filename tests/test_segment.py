@@ -10,16 +10,16 @@ import torch
 from scipy.spatial.distance import dice as dice_distance
 from torch.testing import assert_close
 
-from raybench.data.pack import Images, Pack
+from raybench.data.segmenter import Segmenter
 from raybench.errors import DivergedError, InputError
 from raybench.segment.augment import augment
-from raybench.segment.doubts import doubts
+from raybench.segment.checks import mask_problems
+from raybench.segment.components import without_specks
 from raybench.segment.network import UNet, check
-from raybench.segment.pieces import without_specks
-from raybench.segment.settings import Segmenter
-from raybench.segment.units import Segmentation, SegmenterTraining, dice
-from raybench.store import digest
-from raybench.unit import Timer
+from raybench.segment.tasks import Segmentation, SegmenterTraining, dice
+from raybench.storage.pack import Images, Pack
+from raybench.storage.store import digest
+from raybench.storage.task import Timer
 
 SIZE = 36  # neither whole bytes of bits nor a multiple of the encoder's stride
 TINY = {"encoder": {"name": "test_resnet", "weights": "none"}, "size": SIZE, "lr": 0.01}
@@ -141,15 +141,15 @@ def test_implausible_masks_get_their_reason():
         (np.roll(pair, 10, axis=0), "out of place"),
     ]
     masks, reasons = zip(*cases, strict=True)
-    assert doubts(np.stack(masks), examples) == list(reasons)
-    assert doubts(examples, examples[2:]) == [None, None, "empty"]
+    assert mask_problems(np.stack(masks), examples) == list(reasons)
+    assert mask_problems(examples, examples[2:]) == [None, None, "empty"]
 
 
 def test_one_faulty_example_among_many_excuses_nothing():
     examples = np.stack([disc(18, 18, 8)] * 200 + [disc(18, 18, 99)])
-    assert doubts(examples[-2:], examples) == [None, "far too large"]
+    assert mask_problems(examples[-2:], examples) == [None, "far too large"]
 
 
 def test_settings_units_and_doubts_do_not_import_torch():
-    code = "import sys, raybench.segment.units, raybench.segment.doubts; sys.exit('torch' in sys.modules)"
+    code = "import sys, raybench.segment.tasks, raybench.segment.checks; sys.exit('torch' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", code], check=False).returncode == 0

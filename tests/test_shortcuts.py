@@ -7,7 +7,7 @@ from statsmodels.stats.proportion import proportion_confint
 
 from raybench.data import shortcuts
 from raybench.data.shortcuts import probe_shortcuts
-from raybench.tables import MEASURED
+from raybench.results.tables import MEASURED
 
 ROWS, COLUMNS = np.indices((32, 32))
 
@@ -87,7 +87,7 @@ def test_the_score_is_balanced_accuracy_with_wilsons_interval():
 
 
 def test_a_sample_of_many_classes_keeps_the_small_ones_and_repeats(monkeypatch):
-    monkeypatch.setattr(shortcuts, "MOST_IMAGES", 400)
+    monkeypatch.setattr(shortcuts, "MAX_IMAGES", 400)
     data = innocent([1500, *[6] * 49])
     data["properties"] = data["properties"].assign(width=data["labels"], height=data["labels"] % 7, bytes=1)
     rows = probe_shortcuts(**data)

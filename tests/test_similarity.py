@@ -5,8 +5,8 @@ import pytest
 import torch
 
 from benchmarks.similarity import reference
-from raybench.device import Device
 from raybench.errors import InputError
+from raybench.hardware.device import Device
 from raybench.quality import similarity
 from raybench.quality.similarity import all_pairs, histograms
 

@@ -6,13 +6,13 @@ import torch
 from studies import noise_pack
 
 from raybench.sources import KINDS
+from raybench.sources.added import AddedImages
 from raybench.sources.classical import Classical
 from raybench.sources.duplicate import Duplicate
-from raybench.sources.generating import GeneratorTraining
+from raybench.sources.snapshots import GeneratorTraining
 from raybench.sources.source import Recipe
 from raybench.sources.stylegan import StyleGAN
-from raybench.sources.supply import Supply
-from raybench.unit import Timer
+from raybench.storage.task import Timer
 
 GAN = StyleGAN(kimg=0.08, snapshots=2, batch_size=4, width=128, max_width=8, latent=8).fitted(16)
 
@@ -54,7 +54,7 @@ def test_a_generator_supplies_only_the_classes_asked_for(worker):
     real = noise_pack(worker.store, counts=(6, 6, 6))
     (training := GeneratorTraining.plan(GAN, real, labels=(0, 2))).run(worker)
     assert [snapshot.kimg for snapshot in training.snapshots] == [0.04, 0.08]
-    drawn = Supply(training.snapshots[0], (1, 0, 3)).draw(real.open(worker.store), 0, worker)
+    drawn = AddedImages(training.snapshots[0], (1, 0, 3)).draw(real.open(worker.store), 0, worker)
     assert (drawn.labels.tolist(), drawn.pixels.shape) == ([0, 2, 2, 2], (4, 16, 16, 1))
 
 

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from raybench.store import Store, make_key
+from raybench.storage.store import Store, make_key
 
 
 def test_arrays_come_back_as_read_only_maps(tmp_path):

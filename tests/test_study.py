@@ -2,8 +2,8 @@ import pytest
 from studies import STUDY
 
 from raybench import InputError
-from raybench.searchable import Dimension, grid_size
-from raybench.stages.halving import rounds
+from raybench.config.searchable import Dimension, grid_size
+from raybench.pipeline.stages.halving import rounds
 from raybench.study.amounts import additions
 from raybench.study.files import PRESETS, read_study, write_study
 
@@ -37,7 +37,7 @@ def test_the_paper_preset_follows_the_paper():
 
 def test_the_other_papers_presets_follow_them():
     kloska, loey = (read_study(name, data="images") for name in ("kloska-2023", "loey-2020"))
-    assert len({(kloska.basis(scenario), scenario.transform) for scenario in kloska.scenarios.values()}) == 7 * 2
+    assert len({(kloska.variant(scenario), scenario.transform) for scenario in kloska.scenarios.values()}) == 7 * 2
     assert [425 + scenario.added((191, 234)) for scenario in loey.scenarios.values()] == [
         191 + 234,
         2292 + 2808,

@@ -13,14 +13,14 @@ from pydantic import ValidationError
 from torch import Tensor
 from torch.testing import assert_close
 
-from raybench.data.pack import Images
-from raybench.device import Device
+from raybench.hardware.device import Device
 from raybench.sources.stylegan import StyleGAN
 from raybench.sources.stylegan.convolution import convolve
 from raybench.sources.stylegan.discriminator import Discriminator
 from raybench.sources.stylegan.generator import Generator
 from raybench.sources.stylegan.layers import Architecture, activate
 from raybench.sources.stylegan.training import Training
+from raybench.storage.pack import Images
 
 CPU = Device(torch.device("cpu"))
 TINY = {"width": 64, "max_width": 8, "latent": 8, "batch_size": 4}
@@ -129,7 +129,7 @@ def test_each_phase_has_the_loss_and_gradient_of_the_plain_networks(name, channe
     for learner in (run.g, run.d):  # so that biases and noise matter
         learner.weights += 0.3 * torch.randn_like(learner.weights)
     run.p.fill_(0.5)
-    run.lottery.draw(seed=1)
+    run.sampler.draw(seed=1)
     phase = run.phases[name]
     phase.differentiate()
     fast = phase.learner.message.clone()
@@ -190,7 +190,7 @@ def test_half_precision_gives_nearly_the_same_gradients(half):
     runs = [training(16, device=Device(CPU.torch, dtype)) for dtype in (None, half)]
     for name in runs[0].phases:
         for run in runs:
-            run.lottery.draw(seed=1)
+            run.sampler.draw(seed=1)
             run.phases[name].differentiate()
         full, halved = (run.phases[name].learner.gradient for run in runs)
         assert not full.equal(halved)

@@ -15,7 +15,7 @@ from sklearn.metrics import balanced_accuracy_score
 from studies import CLASSES, command, stored
 
 import raybench
-from raybench.tables import DERIVED, MEASURED
+from raybench.results.tables import DERIVED, MEASURED
 
 
 def test_every_stage_fills_its_table(swept):

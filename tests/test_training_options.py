@@ -11,16 +11,18 @@ from sklearn.utils.class_weight import compute_class_weight
 from studies import noise_pack
 from torch.nn.functional import cross_entropy
 
-from raybench.classify.learner import Learner
+from raybench.augment.settings import Transform
 from raybench.classify.network import Classifier
-from raybench.classify.settings import Backbone, Train
-from raybench.classify.training import Training, batches, mixup_shares
-from raybench.classify.transforms import Transform
-from raybench.classify.units import Course
-from raybench.data.pack import Images
-from raybench.device import Device
+from raybench.classify.settings import Train
+from raybench.classify.step import Learner
+from raybench.classify.tasks import TrainingSpec
+from raybench.classify.training import Training, mixup_shares
+from raybench.hardware.device import Device
+from raybench.nn.batches import batches
+from raybench.nn.settings import Backbone
+from raybench.sources.added import AddedImages
 from raybench.sources.duplicate import Duplicate
-from raybench.sources.supply import Supply
+from raybench.storage.pack import Images
 
 TINY = Backbone(name="tiny_cnn", weights="none")
 ALL = {"class_weights": "balanced", "mixup": 0.4}
@@ -29,7 +31,9 @@ ALL = {"class_weights": "balanced", "mixup": 0.4}
 @pytest.fixture
 def course(worker):
     real, val = noise_pack(worker.store), noise_pack(worker.store, seed=1)
-    return Course(TINY, Train(batch_size=8), real, (Supply(Duplicate(), (0, 4)),), val, "accuracy", None, 7, steps=3)
+    return TrainingSpec(
+        TINY, Train(batch_size=8), real, (AddedImages(Duplicate(), (0, 4)),), val, "accuracy", None, 7, steps=3
+    )
 
 
 @pytest.fixture
@@ -115,7 +119,7 @@ def test_a_course_with_every_option_resumes_to_the_same_weights(course, worker, 
     transform = Transform.model_validate(["mixed", "trivial"])
     course = replace(course, train=Train(batch_size=8, **ALL), transform=transform)
     whole, expected = train(course, 4, worker)
-    monkeypatch.setattr("raybench.classify.feed.processes_for", lambda device: processes)
+    monkeypatch.setattr("raybench.augment.loader.processes_for", lambda device: processes)
     train(course, 2, worker)[0].save()
     resumed, facts = train(course, 4, worker)
     assert facts == expected
@@ -123,7 +127,7 @@ def test_a_course_with_every_option_resumes_to_the_same_weights(course, worker, 
 
 
 def test_a_transform_that_does_nothing_leaves_training_as_it_is(course, worker, monkeypatch):
-    monkeypatch.setattr("raybench.classify.tiny.nn.ReLU", lambda inplace: torch.nn.Dropout())  # so that draws count
+    monkeypatch.setattr("raybench.nn.tiny.nn.ReLU", lambda inplace: torch.nn.Dropout())  # so that draws count
     idle = replace(course, transform=Transform.model_validate("NoOp"))
     assert train(idle, 2, worker)[1] == train(course, 2, worker)[1]
 

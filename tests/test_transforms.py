@@ -12,15 +12,15 @@ from PIL import Image
 from pydantic import TypeAdapter, ValidationError
 from torchvision.transforms.v2 import TrivialAugmentWide
 
-from raybench.classify.augmenter import Augmenter
-from raybench.classify.feed import feed
-from raybench.classify.groups import GROUPS, Trivial, group
-from raybench.classify.transforms import Transform
-from raybench.classify.warps import Elastic, Grid, Optical
-from raybench.data.pack import Images
+from raybench.augment.augmenter import Augmenter
+from raybench.augment.groups import GROUPS, Trivial, group
+from raybench.augment.loader import feed
+from raybench.augment.settings import Transform
+from raybench.augment.warps import Elastic, Grid, Optical
 from raybench.data.phantoms import phantom
 from raybench.errors import InputError
-from raybench.store import digest
+from raybench.storage.pack import Images
+from raybench.storage.store import digest
 from raybench.study.files import parse_yaml
 
 
@@ -64,7 +64,7 @@ def test_a_misshapen_transform_is_shown_the_forms(text):
 
 
 def test_reading_a_transform_imports_nothing_heavy():
-    code = "import sys, raybench.classify.transforms; assert not {'torch', 'albumentations', 'cv2'} & set(sys.modules)"
+    code = "import sys, raybench.augment.settings; assert not {'torch', 'albumentations', 'cv2'} & set(sys.modules)"
     subprocess.run([sys.executable, "-c", code], check=True)
 
 

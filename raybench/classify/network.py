@@ -4,16 +4,13 @@ from __future__ import annotations
 
 from typing import Any
 
-import numpy as np
 import torch
 from torch import Tensor, nn
 
-from raybench.classify.backbones import Normalise, create
-from raybench.classify.settings import Backbone
-from raybench.device import Device
-
-PIXELS_PER_BATCH = {"cpu": 2**18, "cuda": 2**21}
-"""In inference a CPU is fastest on batches that fit its cache, and a GPU on large ones."""
+from raybench.hardware.device import Device
+from raybench.nn.backbones import Normalise, create
+from raybench.nn.inference import place
+from raybench.nn.settings import Backbone
 
 
 class Classifier(nn.Module):
@@ -55,17 +52,3 @@ def restore(name: str, head: str, size: int, classes: int, weights: dict[str, Te
     network.load_state_dict(weights)
     place(network, device)
     return network.eval()
-
-
-def place(network: nn.Module, device: Device) -> None:
-    network.to(device.torch, memory_format=torch.channels_last)  # type: ignore[call-overload]
-
-
-@torch.no_grad()
-def infer(network: nn.Module, pixels: np.ndarray, device: Device, size: int | None = None) -> Tensor:
-    """The float32 outputs of `network` for all `pixels`, on the CPU. It sees them at `size`, if it resizes."""
-    network.eval()
-    batch = max(4, PIXELS_PER_BATCH[device.torch.type] // (size or pixels.shape[1]) ** 2)
-    with device.autocast():
-        outputs = [network(device.put(pixels[start : start + batch])) for start in range(0, len(pixels), batch)]
-    return torch.cat(outputs).float().cpu()

@@ -13,8 +13,9 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import interpolate
 
-from raybench.classify.network import PIXELS_PER_BATCH, Classifier
-from raybench.device import Device
+from raybench.classify.network import Classifier
+from raybench.hardware.device import Device
+from raybench.nn.inference import PIXELS_PER_BATCH
 
 Method = Literal["gradient", "grad-cam"]
 

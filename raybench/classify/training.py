@@ -13,14 +13,16 @@ import torch
 from torch import Tensor
 from torch.nn.functional import cross_entropy
 
-from raybench.classify.learner import Learner
-from raybench.classify.network import Classifier, infer
-from raybench.classify.units import Course
+from raybench.classify.network import Classifier
+from raybench.classify.step import Learner
+from raybench.classify.tasks import TrainingSpec
 from raybench.errors import DivergedError
+from raybench.nn.batches import batches
+from raybench.nn.inference import infer
 from raybench.seeds import derive
 from raybench.stats.metrics import score
-from raybench.store import Facts
-from raybench.unit import Worker
+from raybench.storage.store import Json
+from raybench.storage.task import TaskContext
 
 
 @dataclass(frozen=True)
@@ -35,7 +37,7 @@ class Epoch:
 class Training:
     """A classifier following `course`, from its checkpoint if there is one that is not past `epochs`."""
 
-    def __init__(self, course: Course, epochs: int, worker: Worker, keep_best: bool) -> None:
+    def __init__(self, course: TrainingSpec, epochs: int, worker: TaskContext, keep_best: bool) -> None:
         self.course, self.epochs, self.worker, self.keep_best = course, epochs, worker, keep_best
         real, self.val = course.real.open(worker.store), course.val.open(worker.store)
         added = [supply.draw(real, derive(course.seed, n), worker) for n, supply in enumerate(course.supplies)]
@@ -59,7 +61,7 @@ class Training:
         done, patience = len(self.history), self.course.train.patience
         return done >= self.epochs or (patience is not None and done > patience and done - 1 - self.best >= patience)
 
-    def finish(self, report: Callable[[float], None]) -> Facts:
+    def finish(self, report: Callable[[float], None]) -> Json:
         with closing(self._transformed()) as transformed:
             while not self.finished:
                 self._epoch(transformed, report)
@@ -79,7 +81,7 @@ class Training:
         if course.transform is None:
             yield from repeat(None)
         else:
-            from raybench.classify.feed import feed, processes_for
+            from raybench.augment.loader import feed, processes_for
 
             orders = (
                 (batch, derive(course.seed, "transform", epoch, step))
@@ -125,14 +127,6 @@ class Training:
         self.history = [Epoch(*values) for values in state["history"].tolist()]
         self.best_probabilities = state["probabilities"]
         self.best_weights = {n.removeprefix("best."): t for n, t in state.items() if n.startswith("best.")}
-
-
-def batches(seed: int, images: int, size: int, steps: int, epoch: int) -> np.ndarray:
-    """int [step, size]: one epoch's share of an endless series of shuffles, so that every batch is full."""
-    start, stop = epoch * steps * size, (epoch + 1) * steps * size
-    passes = range(start // images, math.ceil(stop / images))
-    order = np.concatenate([np.random.default_rng(derive(seed, "order", n)).permutation(images) for n in passes])
-    return order[start % images :][: steps * size].reshape(steps, size)
 
 
 def mixup_shares(seed: int, alpha: float | None, steps: int, epoch: int) -> np.ndarray:

@@ -18,10 +18,11 @@ from raybench.data.settings import DETECT, Data
 from raybench.data.shortcuts import probe_shortcuts
 from raybench.data.split import assign_splits
 from raybench.errors import InputError
-from raybench.tables import table
+from raybench.results.notes import Note
+from raybench.results.tables import table
 
 
-def audit(items: Sequence[Item], scans: dict[int, Scanned], data: Data, doubted: Mapping[str, str]) -> Audit:
+def audit(items: Sequence[Item], scans: dict[int, Scanned], data: Data, implausible: Mapping[str, str]) -> Audit:
     """`scans` are by place in `items`. An item without one is unwanted, or could not be read."""
     places, patients = np.array(list(scans)), named_patients(items, data.group)
     pairs = places[duplicate_pairs(np.stack([scan.thumbnail for scan in scans.values()]))]
@@ -40,8 +41,8 @@ def audit(items: Sequence[Item], scans: dict[int, Scanned], data: Data, doubted:
         }
     )
     samples = assign_splits(samples, data.split, data.marks.test if data.marks else 0)
-    doubts = ("its mask is implausible: " + samples.sample_id.map(doubted).astype("string")).fillna("")
-    samples["note"] = samples.note.where(samples.note != "", doubts)
+    mask_problems = ("its mask is implausible: " + samples.sample_id.map(implausible).astype("string")).fillna("")
+    samples["note"] = samples.note.where(samples.note != "", mask_problems)
     duplicates = _duplicates(samples, scans, pairs)
     unknown = sum(patients[place] is None and place not in in_headers for place in scans)
     return Audit(samples, duplicates, _shortcuts(samples, scans), _notes(samples, duplicates, unknown))
@@ -110,7 +111,7 @@ def _shortcuts(samples: pd.DataFrame, scans: dict[int, Scanned]) -> pd.DataFrame
     return table("shortcuts", probes)
 
 
-def _notes(samples: pd.DataFrame, duplicates: pd.DataFrame, without_patient: int) -> list[str]:
+def _notes(samples: pd.DataFrame, duplicates: pd.DataFrame, without_patient: int) -> list[Note]:
     twins = len({*duplicates.sample_a, *duplicates.sample_b})
     counted = {
         "Images without a patient id (see data.group), for which patient leakage is unchecked": without_patient,
@@ -120,4 +121,4 @@ def _notes(samples: pd.DataFrame, duplicates: pd.DataFrame, without_patient: int
     }
     for reason, count in samples.note[samples.split == "excluded"].value_counts().items():
         counted[f"Images excluded ({reason})"] = count
-    return [f"{what}: {count:,}." for what, count in counted.items() if count]
+    return [Note(f"{what}: {count:,}") for what, count in counted.items() if count]

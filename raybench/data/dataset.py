@@ -7,12 +7,13 @@ from dataclasses import dataclass
 
 import pandas as pd
 
-from raybench.data.pack import Pack
-from raybench.data.settings import Basis, View
+from raybench.data.settings import DataVariant, View
+from raybench.results.notes import Note
+from raybench.storage.pack import Pack
 
 
 @dataclass(frozen=True)
-class Material:
+class PreparedSplits:
     """The real images in one view, with one fraction of the training set. It names no file."""
 
     view: View
@@ -36,7 +37,7 @@ class Audit:
     samples: pd.DataFrame
     duplicates: pd.DataFrame
     shortcuts: pd.DataFrame
-    notes: list[str]
+    notes: list[Note]
     """What a reader of the results should know about the data."""
 
 
@@ -44,7 +45,7 @@ class Audit:
 class Dataset:
     audit: Audit
     classes: tuple[str, ...]
-    materials: tuple[Material, ...]
+    materials: tuple[PreparedSplits, ...]
     """The first is the whole training set, in the data's own view."""
     thumbnails: Pack
     """Those of all images, uncropped: label 0 in training, and 1 if held out."""
@@ -52,5 +53,5 @@ class Dataset:
     """Some crops with annotation marks (label 1) and without (0), to check by eye."""
 
 
-def by_basis(materials: Iterable[Material]) -> dict[Basis, Material]:
-    return {Basis(each.view, each.fraction): each for each in materials}
+def by_variant(materials: Iterable[PreparedSplits]) -> dict[DataVariant, PreparedSplits]:
+    return {DataVariant(each.view, each.fraction): each for each in materials}

@@ -30,7 +30,7 @@ MISSED = 1 / 2000
 """Only images with the same random hash in some table are compared. That misses this share of pairs at `SAME`."""
 FEWEST_BITS = 12
 BLOCK = 2048
-MOST_PAIRS = 3_000_000
+MAX_PAIRS = 3_000_000
 
 
 def thumbnail(image: Image.Image) -> np.ndarray:
@@ -69,7 +69,7 @@ def _near_pairs(thumbnails: np.ndarray) -> np.ndarray:
     matches: set[tuple[int, int]] = set()
     for batch in _matches(details):
         matches.update(zip(*batch.tolist(), strict=True))
-        if len(matches) > MOST_PAIRS:
+        if len(matches) > MAX_PAIRS:
             raise InputError("thousands of the images are copies of one picture, or look like it; remove the copies")
     pairs, failures = [], [0] * len(thumbnails)
     for a, b in sorted(matches, key=lambda pair: (-float(details[pair[0]] @ details[pair[1]]), pair)):

@@ -17,7 +17,7 @@ DICOM_SUFFIXES = (".dcm", ".dicom")
 SUFFIXES = (".png", ".jpg", ".jpeg", ".tif", ".tiff", ".bmp", ".webp", *DICOM_SUFFIXES)
 VOLUME_SUFFIXES = (".nii", ".nii.gz", ".nrrd", ".mha", ".mhd")
 VOLUMES = "3-D volumes are not supported; save the slices that matter as images"
-MOST_PIXELS = 80_000_000
+MAX_PIXELS = 80_000_000
 NOBODY = re.compile(r"|anon|anonymous|anonymi[sz]ed|unknown|none|null|nan|n/?a|[-?]+", re.IGNORECASE)
 """What stands in the place of a patient id that is not known. Taken for an id, it would make many patients one."""
 
@@ -65,8 +65,8 @@ def has_dicom_preamble(path: Path) -> bool:
 
 
 def check_size(width: int, height: int) -> None:
-    if width * height > MOST_PIXELS:
-        raise ValueError(f"it has more than {MOST_PIXELS:,} pixels")
+    if width * height > MAX_PIXELS:
+        raise ValueError(f"it has more than {MAX_PIXELS:,} pixels")
 
 
 def from_array(pixels: np.ndarray) -> Image.Image:

@@ -11,7 +11,8 @@ from pathlib import Path
 from raybench.data.layouts import File, Listing, list_images
 from raybench.data.settings import Data, External
 from raybench.errors import InputError, some, suggest
-from raybench.store import digest
+from raybench.results.notes import Note
+from raybench.storage.store import digest
 
 
 @dataclass(frozen=True)
@@ -46,10 +47,10 @@ class Inputs:
         return sorted({item.label for item in self.items if item.label is not None and not item.unwanted})
 
     @property
-    def notes(self) -> list[str]:
+    def notes(self) -> list[Note]:
         notes = [note for listing in self.listings for note in listing.notes]
         skipped = [path for listing in self.listings for path in listing.skipped]
-        return notes + [f"{len(skipped):,} files were not read as images, such as {some(skipped, 3)}."] * bool(skipped)
+        return notes + [Note(f"{len(skipped):,} files were not read as images", tuple(skipped))] * bool(skipped)
 
 
 def list_inputs(data: Data, path: Path, ignore: Path | None = None) -> Inputs:

@@ -11,12 +11,12 @@ import pandas as pd
 
 from raybench.data.inputs import Inputs, Item
 from raybench.data.marks import SIZE
-from raybench.data.pack import Images
 from raybench.data.scanning import MaskOf, crop_for_marks
 from raybench.data.settings import Data
 from raybench.data.split import HAS_MARKS
+from raybench.data.spreadsheet import as_text, read_table
 from raybench.errors import InputError, some
-from raybench.spreadsheet import as_text, read_table
+from raybench.storage.pack import Images
 
 SHOWN = 40
 

@@ -13,67 +13,71 @@ import pandas as pd
 from pydantic import TypeAdapter
 
 from raybench.data.audit import audit, named_patients
-from raybench.data.dataset import Audit, Dataset, Material, by_basis
+from raybench.data.dataset import Audit, Dataset, PreparedSplits, by_variant
 from raybench.data.images import binary
 from raybench.data.inputs import Inputs, Item
 from raybench.data.marked import contact_sheet
-from raybench.data.pack import Images, Pack
 from raybench.data.reading import all_read, read_all
 from raybench.data.scanning import MaskOf, Masks, Scanned, in_view, scan_inputs, stacked
-from raybench.data.settings import DETECT, Basis, Data, View
+from raybench.data.settings import DETECT, Data, DataVariant, View
 from raybench.data.split import fraction_of
+from raybench.engine.progress import Progress
 from raybench.errors import InputError
-from raybench.store import Facts, Store, make_key
-from raybench.tables import table
-from raybench.work.progress import Progress
+from raybench.results.notes import Note
+from raybench.results.tables import table
+from raybench.storage.pack import Images, Pack
+from raybench.storage.store import Json, Store, make_key
 
-VERSION = 2
+VERSION = 3
 """Raise this when a change of code changes the pixels, the split or the audit."""
 TABLES = ("samples", "duplicates", "shortcuts")
-_PACKS = TypeAdapter(tuple[tuple[Material, ...], Pack, Pack | None])
+_NOTES = TypeAdapter(list[Note])
+_PACKS = TypeAdapter(tuple[tuple[PreparedSplits, ...], Pack, Pack | None])
 
 
 def prepare(
-    inputs: Inputs, data: Data, bases: Sequence[Basis], masks: Masks, store: Store, progress: Progress
+    inputs: Inputs, data: Data, variants: Sequence[DataVariant], masks: Masks, store: Store, progress: Progress
 ) -> Dataset:
-    """The images in each view and fraction of `bases`. They are read only if a file or a setting has changed."""
+    """The images in each view and fraction of `variants`. They are read only if a file or a setting has changed."""
     marks_file = Path(data.marks.source) if data.marks and data.marks.source != DETECT else None
     changed = marks_file.stat().st_ctime_ns if marks_file and marks_file.exists() else None
     settings = data.model_dump(mode="json", exclude={"colour", "segmenter"})
-    key = make_key("dataset", [VERSION, settings, bases, inputs.stamp, masks.key, changed])
+    key = make_key("dataset", [VERSION, settings, variants, inputs.stamp, masks.key, changed])
     if not (facts := store.find(key)) or not _serves(facts, data, store):
-        store.write(key, facts := _read(inputs, data, bases, masks, store, progress))
+        store.write(key, facts := _read(inputs, data, variants, masks, store, progress))
     tables = {name: table(name, facts[name]) for name in TABLES}
-    found = Audit(**tables, notes=facts["notes"] + inputs.notes)
+    found = Audit(**tables, notes=_NOTES.validate_python(facts["notes"]) + inputs.notes)
     return Dataset(found, tuple(inputs.classes), *_PACKS.validate_python(facts["packs"]))
 
 
-def _serves(facts: Facts, data: Data, store: Store) -> bool:
+def _serves(facts: Json, data: Data, store: Store) -> bool:
     materials, *others = _PACKS.validate_python(facts["packs"])
     packs = [*(pack for material in materials for pack in material.packs), *filter(None, others)]
     colour = facts["coloured"] if data.colour is None else data.colour
     return colour == (materials[0].train.channels == 3) and all(store.has(pack.key) for pack in packs)
 
 
-def _read(inputs: Inputs, data: Data, bases: Sequence[Basis], masks: Masks, store: Store, progress: Progress) -> Facts:
-    views = list(dict.fromkeys(view for view, _ in bases))
+def _read(
+    inputs: Inputs, data: Data, variants: Sequence[DataVariant], masks: Masks, store: Store, progress: Progress
+) -> Json:
+    views = list(dict.fromkeys(view for view, _ in variants))
     named_patients(inputs.items, data.group)  # a mistyped pattern is refused before the long part
     scans, _ = scan_inputs(inputs, data, views, masks, progress)
-    found = audit(inputs.items, scans, data, masks.doubted)
+    found = audit(inputs.items, scans, data, masks.implausible)
     samples = found.samples[found.samples.split != "excluded"]
     coloured = {place for place, scan in scans.items() if scan.views and scan.views[views[0]].shape[2] == 3}
     mostly_coloured = bool(samples.index[samples.split == "train"].isin(coloured).mean() >= 0.5)
     colour = mostly_coloured if data.colour is None else data.colour
 
     packer = _Packer(inputs, samples, scans, data, colour, masks.of, store, progress)
-    materials = by_basis(each for view in views for each in packer.materials(view, bases))
+    materials = by_variant(each for view in views for each in packer.materials(view, variants))
     sheet = Pack.write(store, contact_sheet(inputs, found.samples, masks.of, data), 2) if data.marks else None
-    packs = tuple(materials[basis] for basis in bases), packer.thumbnails(), sheet
-    greyed = [f"{len(coloured):,} images had colour and were made grey (see data.colour)."]
+    packs = tuple(materials[variant] for variant in variants), packer.thumbnails(), sheet
+    greyed = [Note(f"{len(coloured):,} images had colour and were made grey (see data.colour)")]
     return {name: _columns(getattr(found, name)) for name in TABLES} | {
         "packs": _PACKS.dump_python(packs, mode="json"),
         "coloured": mostly_coloured,
-        "notes": found.notes + greyed * bool(coloured and not colour),
+        "notes": _NOTES.dump_python(found.notes + greyed * bool(coloured and not colour), mode="json"),
     }
 
 
@@ -94,7 +98,7 @@ class _Packer:
     store: Store
     progress: Progress
 
-    def materials(self, view: View, bases: Sequence[Basis]) -> Iterator[Material]:
+    def materials(self, view: View, variants: Sequence[DataVariant]) -> Iterator[PreparedSplits]:
         tests = {split: self._rows(split) for split in ("test", *self.data.external)}
         packs = {split: self._pixels(rows, view) for split, rows in tests.items()}
         masked = {
@@ -102,9 +106,9 @@ class _Packer:
         }
         outlines = {split: self._outlines(rows, view) for split, rows in masked.items()}
         train, val = self._rows("train"), self._pixels(self._rows("val"), view)
-        for fraction in (fraction for each, fraction in bases if each == view):
+        for fraction in (fraction for each, fraction in variants if each == view):
             part = train.iloc[fraction_of(train, fraction, self.data.split.seed)]
-            yield Material(view, fraction, self._pixels(part, view), val, packs, outlines)
+            yield PreparedSplits(view, fraction, self._pixels(part, view), val, packs, outlines)
 
     def thumbnails(self) -> Pack:
         pixels = np.stack([self.scans[place].thumbnail for place in self.samples.index])[..., None]

@@ -11,9 +11,9 @@ from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
 from typing import Any, TypeVar
 
+from raybench.engine.progress import Progress
 from raybench.errors import InputError, some
-from raybench.machine import cores
-from raybench.work.progress import Progress
+from raybench.hardware.machine import cores
 
 A = TypeVar("A")
 B = TypeVar("B")

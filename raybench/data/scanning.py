@@ -17,8 +17,8 @@ from raybench.data.images import binary, cut
 from raybench.data.inputs import Inputs, Item
 from raybench.data.reading import all_read, read_all
 from raybench.data.settings import DETECT, Data, View
+from raybench.engine.progress import Progress
 from raybench.errors import InputError
-from raybench.work.progress import Progress
 
 MaskOf = Callable[[Item], Image.Image | None]
 
@@ -49,7 +49,7 @@ class Masks:
 
     of: MaskOf = own_mask
     key: str | None = None
-    doubted: Mapping[str, str] = field(default_factory=dict)
+    implausible: Mapping[str, str] = field(default_factory=dict)
     """Why a mask is implausible, by its image's name."""
 
 

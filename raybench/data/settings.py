@@ -5,9 +5,9 @@ from typing import Annotated, Any, Literal, NamedTuple
 
 from pydantic import AfterValidator, BeforeValidator, Field, NonNegativeInt, ValidationInfo, field_validator
 
-from raybench.segment.settings import Segmenter
-from raybench.settings import Located, Many, Settings, located
-from raybench.tables import MARKED
+from raybench.config.settings import Located, Many, Settings, located
+from raybench.data.segmenter import Segmenter
+from raybench.results.tables import MARKED
 
 DETECT = "detect"
 View = Literal["full", "crop", "masked"]
@@ -25,7 +25,7 @@ def _count_or_fraction(share: float) -> float:
 Share = Annotated[float, AfterValidator(_count_or_fraction)]
 
 
-class Basis(NamedTuple):
+class DataVariant(NamedTuple):
     """Which real images a scenario starts from."""
 
     view: View

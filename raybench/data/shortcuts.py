@@ -13,7 +13,7 @@ from scipy import linalg, ndimage
 from scipy.spatial.distance import cdist
 
 FOLDS = 5
-MOST_IMAGES = 2000
+MAX_IMAGES = 2000
 BORDER = 2
 """The frame's width, in a thumbnail's pixels."""
 MARGIN = 2
@@ -53,11 +53,11 @@ def probe_shortcuts(
 
 
 def _sample(images: pd.DataFrame, rng: np.random.Generator) -> pd.DataFrame:
-    """Up to `MOST_IMAGES`, spread evenly over the classes and then over their groups, and ordered by class."""
+    """Up to `MAX_IMAGES`, spread evenly over the classes and then over their groups, and ordered by class."""
     images = images[images.groupby("label").group.transform("nunique") >= FOLDS].sample(frac=1, random_state=rng)
     for within in (["label", "group"], ["label"]):
         images = images.iloc[np.argsort(images.groupby(within).cumcount().to_numpy(), kind="stable")]
-    return images[:MOST_IMAGES].sort_values("label", kind="stable")
+    return images[:MAX_IMAGES].sort_values("label", kind="stable")
 
 
 def _property_distances(properties: pd.DataFrame) -> np.ndarray:

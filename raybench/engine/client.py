@@ -16,18 +16,18 @@ from pathlib import Path
 from typing import IO, Self
 
 from raybench.engine.environment import FAST, PRIVATE, QUIET
-from raybench.engine.messages import DISK_FULL, Outcome, Setup, Started, received, send
+from raybench.engine.messages import DISK_FULL, EngineSetup, Outcome, Started, received, send
 from raybench.errors import EngineError
-from raybench.unit import Unit
+from raybench.storage.task import Task
 
 
 class Engine:
-    """Runs units on Ray. Nothing starts until the first unit is submitted; then `plan` is called.
+    """Runs tasks on Ray. Nothing starts until the first task is submitted; then `plan` is called.
 
     It starts a private Ray, unless `autoscaling` says whether the cluster that this process is on can grow.
     """
 
-    def __init__(self, plan: Callable[[], Setup], log: Path, autoscaling: bool | None = None) -> None:
+    def __init__(self, plan: Callable[[], EngineSetup], log: Path, autoscaling: bool | None = None) -> None:
         self.running: frozenset[str] = frozenset()
         self.failures: dict[str, str] = {}
         self._plan, self._log = plan, log
@@ -37,18 +37,18 @@ class Engine:
         self._stopped: BaseException | None = None
         self._lock = threading.RLock()
 
-    def submit(self, unit: Unit) -> Future[Outcome]:
-        """A unit that is submitted twice runs once."""
+    def submit(self, task: Task, name: str = "") -> Future[Outcome]:
+        """A task that is submitted twice runs once."""
         if self._process is None:
             self._start()
         with self._lock:
             if self._stopped:
                 raise self._stopped
-            if unit.key not in self._futures:
-                future = self._futures[unit.key] = Future[Outcome]()
+            if task.key not in self._futures:
+                future = self._futures[task.key] = Future[Outcome]()
                 future.set_running_or_notify_cancel()  # so that one waiter cannot cancel it for the others
-                self._send(unit)
-            return self._futures[unit.key]
+                self._send(task)
+            return self._futures[task.key]
 
     def __enter__(self) -> Self:
         return self
@@ -103,7 +103,7 @@ class Engine:
         self._stop(EngineError(f"Ray stopped unexpectedly; see {self._log}. The same command resumes."))
 
     def _finish(self, outcome: Outcome) -> None:
-        if outcome.kind == DISK_FULL:  # which the other units would only run into as well
+        if outcome.kind == DISK_FULL:  # which the other tasks would only run into as well
             self._stop(EngineError(f"the disk is full ({outcome.error}). Make room; the same command resumes."))
         with self._lock:
             self.running -= {outcome.key}

@@ -16,12 +16,12 @@ from uuid import uuid4
 from raybench.engine.environment import FAST, QUIET
 from raybench.engine.launcher import hushed
 from raybench.engine.messages import Outcome
+from raybench.engine.progress import Progress
+from raybench.engine.status import STATUS, ensure_free
+from raybench.engine.target import ExecutionTarget
 from raybench.errors import EngineError, InputError, first_line
-from raybench.store import Facts, Store, digest
-from raybench.unit import Unit
-from raybench.work.progress import Progress
-from raybench.work.status import STATUS, ensure_free
-from raybench.work.venue import Venue
+from raybench.storage.store import Json, Store, digest
+from raybench.storage.task import Task
 
 PACKAGE = Path(__file__).parents[1]
 VERDICT = "raybench job: "
@@ -32,17 +32,17 @@ LEAVING = 30
 
 
 class JobEngine:
-    """An engine that answers a missing unit by having the cluster run the whole study, once."""
+    """An engine that answers a missing task by having the cluster run the whole study, once."""
 
     running: frozenset[str] = frozenset()
 
-    def __init__(self, venue: Venue, request: Facts, store: Store, progress: Progress, log: Path) -> None:
-        self._venue, self._request, self._store, self._progress, self._log = venue, request, store, progress, log
+    def __init__(self, target: ExecutionTarget, request: Json, store: Store, progress: Progress, log: Path) -> None:
+        self._venue, self._request, self._store, self._progress, self._log = target, request, store, progress, log
         self._leaving, self._cancelled = threading.Event(), False
         self._in_contact = threading.Lock()
-        self._failures: Facts | Exception | None = None
+        self._failures: Json | Exception | None = None
 
-    def submit(self, unit: Unit) -> Future[Outcome]:
+    def submit(self, task: Task, name: str = "") -> Future[Outcome]:
         if self._failures is None and not self._leaving.is_set():
             try:
                 self._failures = self._run()
@@ -51,7 +51,7 @@ class JobEngine:
         if not isinstance(self._failures, dict):
             raise self._failures or EngineError("the sweep was stopped")
         future = Future[Outcome]()
-        future.set_result(Outcome(unit.key, error=self._failures.get(unit.key)))
+        future.set_result(Outcome(task.key, error=self._failures.get(task.key)))
         return future
 
     def __enter__(self) -> Self:
@@ -63,7 +63,7 @@ class JobEngine:
         if self._in_contact.acquire(timeout=LEAVING):
             self._in_contact.release()
 
-    def _run(self) -> Facts:
+    def _run(self) -> Json:
         with self._in_contact, self._client() as client:
             job = self._attach(client) or self._submit(client)
             while not (state := client.get_job_info(job)).status.is_terminal():
@@ -119,7 +119,7 @@ class JobEngine:
         job = f"raybench-{uuid4().hex[:12]}"
         self._store.keep_record(f"jobs/{job}", self._request)
         client.submit_job(
-            entrypoint=shlex.join(["python", "-m", "raybench.engine.job", self._store.files.location, job]),
+            entrypoint=shlex.join(["python", "-m", "raybench.pipeline.job", self._store.files.location, job]),
             submission_id=job,
             runtime_env={"py_modules": [str(PACKAGE)], "env_vars": QUIET | FAST, "excludes": ["__pycache__"]},
             metadata=self._identity,

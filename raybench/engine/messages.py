@@ -1,4 +1,4 @@
-"""What a sweep and its engine say to each other: first a `Setup`, then units, which are `Started` and end."""
+"""What a sweep and its engine say to each other: first a `EngineSetup`, then tasks, which are `Started` and end."""
 
 from __future__ import annotations
 
@@ -8,16 +8,16 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import IO, Any
 
+from raybench.config.settings import Gpu
 from raybench.errors import first_line
-from raybench.machine import Hardware
-from raybench.settings import Gpu
-from raybench.store import Store
+from raybench.hardware.machine import Hardware
+from raybench.storage.store import Store
 
 DISK_FULL = "DiskFull"
 
 
 @dataclass(frozen=True)
-class Setup:
+class EngineSetup:
     store: Store
     hardware: Hardware
     trials_per_node: int

@@ -12,9 +12,9 @@ import ray
 from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
 from raybench.errors import InputError
-from raybench.files import Files
-from raybench.machine import Hardware, this_machine
-from raybench.store import SCRATCH, Store
+from raybench.hardware.machine import Hardware, this_machine
+from raybench.storage.files import Files
+from raybench.storage.store import SCRATCH, Store
 
 Resources = dict[str, float]
 

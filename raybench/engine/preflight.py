@@ -4,18 +4,18 @@ from __future__ import annotations
 
 from collections.abc import Callable
 
-from raybench.engine.messages import Setup
-from raybench.machine import Hardware, environment
-from raybench.store import Store
-from raybench.work.conduct import Work
+from raybench.engine.messages import EngineSetup
+from raybench.engine.workflow import Workflow
+from raybench.hardware.machine import Hardware, environment
+from raybench.storage.store import Store
 
 PROCESS = 2**30
 """The bytes that PyTorch needs before any tensor: its libraries on a CPU, a CUDA context on a GPU."""
 USABLE = 0.85
-MOST_TRIALS_PER_GPU = 8
+MAX_TRIALS_PER_GPU = 8
 
 
-def preflight(work: Work[object], store: Store, survey: Callable[[], Hardware]) -> Setup:
+def preflight(work: Workflow[object], store: Store, survey: Callable[[], Hardware]) -> EngineSetup:
     """Make sure that `work` can run on the hardware that `survey` finds, and say how many trials fit at once."""
     import torch
 
@@ -23,7 +23,7 @@ def preflight(work: Work[object], store: Store, survey: Callable[[], Hardware]) 
     with torch.random.fork_rng(devices=[]):  # the caller's random numbers are not ours to use up
         trial = PROCESS + work.check(hardware)
     store.keep_record("environment", environment())
-    return Setup(store, hardware, trials_per_node(hardware, trial, work.gpu.share), work.gpu)
+    return EngineSetup(store, hardware, trials_per_node(hardware, trial, work.gpu.share), work.gpu)
 
 
 def trials_per_node(hardware: Hardware, trial: int, share: bool) -> int:
@@ -31,5 +31,5 @@ def trials_per_node(hardware: Hardware, trial: int, share: bool) -> int:
     if hardware.gpu_memory is None:
         return max(1, min(hardware.per_node, int(USABLE * hardware.memory / trial)))
     processes = min(hardware.cores, int(USABLE * hardware.memory / (2 * PROCESS)))
-    each = min(processes // hardware.per_node, int(USABLE * hardware.gpu_memory / trial), MOST_TRIALS_PER_GPU)
+    each = min(processes // hardware.per_node, int(USABLE * hardware.gpu_memory / trial), MAX_TRIALS_PER_GPU)
     return hardware.per_node * (max(1, each) if share else 1)

@@ -1,4 +1,4 @@
-"""The engine's process: it starts or joins a Ray, runs the units that arrive, and ends when its input does."""
+"""The engine's process: it starts or joins a Ray, runs the tasks that arrive, and ends when its input does."""
 
 from __future__ import annotations
 
@@ -17,9 +17,9 @@ from typing import Any, NoReturn
 
 import psutil
 
-from raybench.engine.backlog import Backlog
-from raybench.engine.messages import Setup, received, send
-from raybench.unit import ParallelUnit
+from raybench.engine.messages import EngineSetup, received, send
+from raybench.engine.task_queue import TaskQueue
+from raybench.storage.task import ParallelTask
 
 
 def main(folder: Path, mode: str) -> None:
@@ -48,36 +48,36 @@ def main(folder: Path, mode: str) -> None:
         from raybench.engine.train import run_parallel
         from raybench.engine.tune import serve_trials
 
-        setup: Setup = inbox.get()
-        backlog = Backlog(setup, partial(send, replies))
+        setup: EngineSetup = inbox.get()
+        queue = TaskQueue(setup, partial(send, replies))
         if mode == "local":
             start_ray(setup.hardware.cores, setup.hardware.devices * setup.hardware.on_gpu, folder)
         else:
             attach()
-            spawn(partial(_follow_nodes, backlog, setup, mode == "autoscaling"))
+            spawn(partial(_follow_nodes, queue, setup, mode == "autoscaling"))
 
         def dispatch() -> None:
-            while unit := inbox.get():
-                if isinstance(unit, ParallelUnit):
-                    spawn(partial(run_parallel, unit, backlog, setup, folder, mode == "local"))
+            while task := inbox.get():
+                if isinstance(task, ParallelTask):
+                    spawn(partial(run_parallel, task, queue, setup, folder, mode == "local"))
                 else:
-                    backlog.add(unit)
+                    queue.add(task)
 
         spawn(dispatch)
-        serve_trials(backlog, setup, folder)
+        serve_trials(queue, setup, folder)
 
     spawn(listen)
     guarded(serve)
 
 
-def _follow_nodes(backlog: Backlog, setup: Setup, autoscaling: bool) -> NoReturn:
-    """Keep the backlog as wide as the cluster, whose nodes come and go. An autoscaler is asked for all it has."""
+def _follow_nodes(queue: TaskQueue, setup: EngineSetup, autoscaling: bool) -> NoReturn:
+    """Keep the queue as wide as the cluster, whose nodes come and go. An autoscaler is asked for all it has."""
     from raybench.engine.nodes import live_nodes
 
     kind = "GPU" if setup.hardware.on_gpu else "CPU"
     while True:
         live = int(sum(node.get(kind, 0) for node in live_nodes()))
-        backlog.resize(max(live, setup.hardware.devices * autoscaling))
+        queue.resize(max(live, setup.hardware.devices * autoscaling))
         time.sleep(2)
 
 

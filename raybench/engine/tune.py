@@ -1,4 +1,4 @@
-"""Single-process units as the trials of one long-lived Tuner, whose processes are reused."""
+"""Single-process tasks as the trials of one long-lived Tuner, whose processes are reused."""
 
 from __future__ import annotations
 
@@ -12,21 +12,21 @@ from typing import Any, NoReturn
 from ray import tune
 from ray.tune.progress_reporter import TrialProgressCallback
 
-from raybench.engine.backlog import Backlog
-from raybench.engine.messages import Outcome, Setup
-from raybench.unit import Unit, Worker
+from raybench.engine.messages import EngineSetup, Outcome
+from raybench.engine.task_queue import TaskQueue
+from raybench.storage.task import Task, TaskContext
 
 
-def serve_trials(backlog: Backlog, setup: Setup, folder: Path) -> NoReturn:
+def serve_trials(queue: TaskQueue, setup: EngineSetup, folder: Path) -> NoReturn:
     while True:
-        with backlog.changed:
-            backlog.changed.wait_for(backlog.ready)
+        with queue.changed:
+            queue.changed.wait_for(queue.ready)
         # Rounded down to Ray's precision, or the last share might not fit.
-        share = math.floor(10_000 / backlog.trials_per_device) / 10_000
+        share = math.floor(10_000 / queue.trials_per_device) / 10_000
         tune.Tuner(
             tune.with_resources(_Trial, {"GPU": share} if setup.hardware.on_gpu else {"CPU": 1}),
             tune_config=tune.TuneConfig(
-                search_alg=_Feed(backlog, setup),
+                search_alg=_Feed(queue, setup),
                 scheduler=_Scheduler(),  # type: ignore[no-untyped-call]
                 num_samples=-1,
                 reuse_actors=True,
@@ -42,26 +42,26 @@ def serve_trials(backlog: Backlog, setup: Setup, folder: Path) -> NoReturn:
 
 
 class _Feed(tune.search.Searcher):
-    """Proposes whatever the backlog holds, so that no stage waits for the slowest trial of another."""
+    """Proposes whatever the queue holds, so that no stage waits for the slowest trial of another."""
 
-    def __init__(self, backlog: Backlog, setup: Setup) -> None:
+    def __init__(self, queue: TaskQueue, setup: EngineSetup) -> None:
         super().__init__()
-        self.backlog, self.setup, self.trials_per_device = backlog, setup, backlog.trials_per_device
+        self.queue, self.setup, self.trials_per_device = queue, setup, queue.trials_per_device
 
     def suggest(self, trial_id: str) -> Any:
-        backlog = self.backlog
-        with backlog.changed:
+        queue = self.queue
+        with queue.changed:
             # Ending the Tuner frees its processes: for a generator, or to come back with fewer per GPU.
-            while backlog.slots > 0 and backlog.trials_per_device == self.trials_per_device:
-                if unit := backlog.take(trial_id):
-                    return {"job": _Job(unit, self.setup)}
-                if backlog.running:
+            while queue.slots > 0 and queue.trials_per_device == self.trials_per_device:
+                if task := queue.take(trial_id):
+                    return {"job": _Job(task, self.setup)}
+                if queue.running:
                     return None
-                backlog.changed.wait()  # here rather than in Tune, which would look only once a second
+                queue.changed.wait()  # here rather than in Tune, which would look only once a second
         return self.FINISHED
 
     def on_trial_complete(self, trial_id: str, result: dict[str, Any] | None = None, error: bool = False) -> None:
-        self.backlog.finish(trial_id, result["outcome"] if result and not error else None)
+        self.queue.finish(trial_id, result["outcome"] if result and not error else None)
 
     def save(self, checkpoint_path: str) -> None:
         """A Tuner is never restored: the store knows what is done."""
@@ -101,10 +101,10 @@ class _Unlisted(TrialProgressCallback):
 
 
 class _Job:
-    """A unit in a trial's configuration, which Tune may copy and print at no cost."""
+    """A task in a trial's configuration, which Tune may copy and print at no cost."""
 
-    def __init__(self, unit: Unit, setup: Setup) -> None:
-        self.unit, self.setup = unit, setup
+    def __init__(self, task: Task, setup: EngineSetup) -> None:
+        self.task, self.setup = task, setup
 
     def __deepcopy__(self, memo: object) -> _Job:
         return self
@@ -112,16 +112,16 @@ class _Job:
 
 class _Trial(tune.Trainable):
     def step(self) -> dict[str, Any]:
-        from raybench.device import Device
+        from raybench.hardware.device import Device
 
         job, start = self.config["job"], time.perf_counter()
         try:
-            if job.unit.result(job.setup.store) is None:  # a process can die between storing and saying so
-                job.unit.run(Worker(job.setup.store, Device.pick(job.setup.gpu)))
-            outcome = Outcome(job.unit.key, time.perf_counter() - start)
+            if job.task.result(job.setup.store) is None:  # a process can die between storing and saying so
+                job.task.run(TaskContext(job.setup.store, Device.pick(job.setup.gpu)))
+            outcome = Outcome(job.task.key, time.perf_counter() - start)
         except Exception as error:  # caught, so that the process lives on for the next trial
             traceback.print_exc()
-            outcome = Outcome.of(job.unit.key, error)
+            outcome = Outcome.of(job.task.key, error)
         _release_memory()
         return {"done": True, "outcome": outcome}
 

@@ -9,11 +9,10 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import interpolate
 
-from raybench.classify.backbones import Normalise, create
-from raybench.classify.footprint import too_small
-from raybench.classify.network import infer, place
-from raybench.device import Device
 from raybench.errors import InputError
+from raybench.hardware.device import Device
+from raybench.nn.backbones import Normalise, create, too_small
+from raybench.nn.inference import infer, place
 from raybench.quality.settings import PYTORCH_FID, Features
 
 

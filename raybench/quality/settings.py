@@ -2,8 +2,8 @@
 
 from pydantic import Field
 
-from raybench.classify.settings import Backbone
-from raybench.settings import Settings
+from raybench.config.settings import Settings
+from raybench.nn.settings import Backbone
 
 PYTORCH_FID = "pytorch-fid"
 

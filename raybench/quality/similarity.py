@@ -9,8 +9,8 @@ import torch
 from torch import Tensor
 from torch.nn.functional import pad
 
-from raybench.device import Device
 from raybench.errors import InputError
+from raybench.hardware.device import Device
 
 WINDOW = 7
 AREA = WINDOW**2

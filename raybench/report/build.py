@@ -6,18 +6,18 @@ from pathlib import Path
 
 import pandas as pd
 
-from raybench.output import write_whole
 from raybench.report.overview import with_marked
 from raybench.report.write import write_report
-from raybench.results import Results, read_provenance, read_tables
+from raybench.results.loading import Results, read_provenance, read_tables
+from raybench.results.output import write_whole
+from raybench.results.tables import DERIVED, MEASURED
 from raybench.stats.comparison import compare
-from raybench.tables import DERIVED, MEASURED
 
 
 def report(folder: Path, share: Path | None = None) -> Results:
     """Write the derived tables and the report, and to the folder `share` a report without images or file names."""
     provenance = read_provenance(folder)
-    tables = read_tables(folder, MEASURED, provenance)
+    tables = read_tables(folder, MEASURED)
     study, runs = provenance["study"], tables["runs"]
     # A model and scenario that lost a run is not judged on the runs that happened to survive.
     whole = tables["predictions"][~_among(tables["predictions"], tables["failures"][["model", "scenario"]])]

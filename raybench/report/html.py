@@ -6,7 +6,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from raybench.report import wording
 from raybench.report.blocks import Figure, Section, Table
-from raybench.results import Results
+from raybench.results.loading import Results
 
 
 def render(

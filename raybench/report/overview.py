@@ -10,10 +10,10 @@ from typing import Any
 import pandas as pd
 
 from raybench.report import wording
-from raybench.results import Results
+from raybench.results.loading import Results
+from raybench.results.tables import MARKED, source_title
 from raybench.stats.assessment import Assessment, Row
 from raybench.stats.panel import Arm, arrange
-from raybench.tables import MARKED, source_title
 
 ARM = ["model", "scenario"]
 

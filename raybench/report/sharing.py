@@ -8,8 +8,8 @@ from typing import Any
 
 import pandas as pd
 
-from raybench.results import Results
-from raybench.tables import DERIVED, MEASURED
+from raybench.results.loading import Results
+from raybench.results.tables import DERIVED, MEASURED
 
 HIDDEN = "(hidden)"
 

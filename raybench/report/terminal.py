@@ -16,7 +16,7 @@ from raybench.report.answer import answer
 from raybench.report.overview import ARM, Overview, held_out, in_order
 
 if TYPE_CHECKING:
-    from raybench.results import Results
+    from raybench.results.loading import Results
     from raybench.stats.comparison import Comparison
 
 LISTED = 16

@@ -8,7 +8,7 @@ from typing import Any
 
 import pandas as pd
 
-from raybench.tables import MARKED
+from raybench.results.tables import MARKED
 
 SYNTHETIC = "Synthetic data: these images are generated phantoms, and the results say nothing about real ones."
 

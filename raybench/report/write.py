@@ -11,15 +11,15 @@ from pathlib import Path
 
 import pandas as pd
 
-from raybench.output import write_whole
 from raybench.report import charts, exports
 from raybench.report.blocks import Figure, Section, Table, unfolded
 from raybench.report.html import render
 from raybench.report.overview import Overview
 from raybench.report.sections import sections
 from raybench.report.sharing import anonymous
-from raybench.results import Results
-from raybench.tables import DERIVED, MEASURED
+from raybench.results.loading import Results
+from raybench.results.output import write_whole
+from raybench.results.tables import DERIVED, MEASURED
 
 RECORD = ".report.json"
 """The digest of what the report was made from, and of each of its files."""

@@ -7,13 +7,13 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from raybench.classify.backbones import Normalise, create
-from raybench.classify.network import infer, place
-from raybench.classify.settings import Backbone
-from raybench.device import Device
+from raybench.data.segmenter import Segmenter
 from raybench.errors import InputError, first_line
-from raybench.segment.pieces import without_specks
-from raybench.segment.settings import Segmenter
+from raybench.hardware.device import Device
+from raybench.nn.backbones import Normalise, create
+from raybench.nn.inference import infer, place
+from raybench.nn.settings import Backbone
+from raybench.segment.components import without_specks
 
 PIXELS_AT_ONCE = 2**24
 """Logits take four times the memory of masks, so only this many are held."""

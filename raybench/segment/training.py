@@ -6,24 +6,24 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from raybench.adam import adam, adam_state
-from raybench.classify.network import place
-from raybench.classify.training import batches
 from raybench.errors import DivergedError
+from raybench.nn.batches import batches
+from raybench.nn.inference import place
+from raybench.nn.optimizers import adam, adam_state
 from raybench.seeds import derive
 from raybench.segment.augment import augment
 from raybench.segment.network import UNet
-from raybench.segment.units import SegmenterTraining
-from raybench.unit import Worker
+from raybench.segment.tasks import SegmenterTraining
+from raybench.storage.task import TaskContext
 
 SEED = derive("segmenter")
 WARM_UP = 0.1
 
 
-def train(unit: SegmenterTraining, worker: Worker) -> dict[str, Tensor]:
-    """The weights after the last step, from the unit's checkpoint on if there is one."""
-    settings, store, device = unit.segmenter, worker.store, worker.device
-    images, masks = (device.put(pack.open(store).pixels) for pack in (unit.images, unit.masks))
+def train(task: SegmenterTraining, worker: TaskContext) -> dict[str, Tensor]:
+    """The weights after the last step, from the task's checkpoint on if there is one."""
+    settings, store, device = task.segmenter, worker.store, worker.device
+    images, masks = (device.put(pack.open(store).pixels) for pack in (task.images, task.masks))
     order = device.put(batches(SEED, len(images), settings.batch_size, settings.steps, epoch=0))
     torch.manual_seed(SEED)
     network = UNet(settings.encoder, settings.size).train()
@@ -32,13 +32,13 @@ def train(unit: SegmenterTraining, worker: Worker) -> dict[str, Tensor]:
 
     state = network.state_dict() | adam_state(optimizer, network)
     done = 0
-    if checkpoint := store.checkpoint(unit.key):
+    if checkpoint := store.checkpoint(task.key):
         done = int(checkpoint["steps"])
         for name, tensor in state.items():
             tensor.copy_(checkpoint[name])
 
     for step in range(done, settings.steps):
-        worker.report(unit, step / settings.steps)
+        worker.report(task, step / settings.steps)
         torch.manual_seed(derive(SEED, "dropout", step))
         pixels, targets = augment(images[order[step]], masks[order[step]], derive(SEED, "augment", step))
         optimizer.param_groups[0]["lr"] = settings.lr * _rate((step + 0.5) / settings.steps)
@@ -46,7 +46,7 @@ def train(unit: SegmenterTraining, worker: Worker) -> dict[str, Tensor]:
         _loss(network(pixels), targets).backward()
         optimizer.step()
         if worker.checkpoints.due():
-            store.save_checkpoint(unit.key, state | {"steps": torch.tensor(step + 1)})
+            store.save_checkpoint(task.key, state | {"steps": torch.tensor(step + 1)})
 
     weights = network.state_dict()
     if not all(tensor.isfinite().all() for tensor in weights.values()):

@@ -26,7 +26,7 @@ class Classical(Recipe):
     def draw(self, real: np.ndarray, count: int, seed: int) -> np.ndarray:
         import cv2
 
-        from raybench.classify.offline import albumentations
+        from raybench.augment.offline import albumentations
 
         shift, light = self.geometry / 100, self.brightness / 100
         shear = math.degrees(math.atan(shift))

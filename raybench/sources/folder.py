@@ -7,15 +7,15 @@ from typing import TYPE_CHECKING, Literal
 
 import numpy as np
 
-from raybench.data.pack import Pack
-from raybench.searchable import Searchable
+from raybench.config.searchable import Searchable
+from raybench.config.settings import Located
 from raybench.seeds import derive
-from raybench.settings import Located
 from raybench.sources.duplicate import Duplicate
-from raybench.store import Store
+from raybench.storage.pack import Pack
+from raybench.storage.store import Store
 
 if TYPE_CHECKING:
-    from raybench.device import Device
+    from raybench.hardware.device import Device
 
 
 class Folder(Searchable):
@@ -27,7 +27,7 @@ class Folder(Searchable):
 
 
 @dataclass(frozen=True)
-class Pool:
+class FolderSource:
     """A folder's images, prepared. It is judged and drawn on as a generator's snapshot is."""
 
     images: Pack

@@ -8,13 +8,13 @@ from typing import TYPE_CHECKING, Any, Literal, Protocol, Self
 import numpy as np
 from pydantic import Field, NonNegativeInt, PositiveFloat, PositiveInt
 
-from raybench.searchable import Searchable
+from raybench.config.searchable import Searchable
 
 if TYPE_CHECKING:
     from torch import Tensor
 
-    from raybench.data.pack import Images
-    from raybench.device import Device
+    from raybench.hardware.device import Device
+    from raybench.storage.pack import Images
 
 
 class Recipe(Searchable):

@@ -9,11 +9,11 @@ import numpy as np
 import pandas as pd
 
 from raybench.errors import InputError, some, suggest
+from raybench.results.tables import RUN
 from raybench.stats.metrics import METRICS, Outcome, jackknife, measure
 from raybench.stats.panel import Panel, Split, arrange, as_name
 from raybench.stats.significance import Finding, holm, mcnemar, obuchowski_rockette, stuart_maxwell
 from raybench.stats.verdict import decide, remedy
-from raybench.tables import RUN
 
 Row = dict[str, Any]
 

@@ -19,7 +19,7 @@ PRESETS = {
     for home in (_PACKAGE.parent, _PACKAGE)  # in a checkout, and in a wheel
     for file in sorted(home.glob("search_spaces/*.yaml"))
 }
-MOST_BYTES = 1_000_000
+MAX_BYTES = 1_000_000
 
 
 def read_study(
@@ -29,7 +29,7 @@ def read_study(
 ) -> Study:
     """The study in a file or preset, with another data path and dotted keys overridden if asked."""
     file = _find(study, has_data=data is not None)
-    if file.stat().st_size > MOST_BYTES:
+    if file.stat().st_size > MAX_BYTES:
         raise InputError(f"{file} is too large to be a study file")
     given = parse_yaml(file.read_bytes(), str(file))
     if not isinstance(given, dict):

@@ -6,9 +6,9 @@ from contextlib import suppress
 from statistics import median
 from typing import Any, TypeVar
 
+from raybench.config.settings import Settings
 from raybench.data.inputs import Inputs
 from raybench.errors import InputError
-from raybench.settings import Settings
 from raybench.sources.stylegan import StyleGAN
 from raybench.study.schema import Study
 

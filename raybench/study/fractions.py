@@ -1,8 +1,8 @@
 """Repeating a study's scenarios over fractions of the training set."""
 
 from raybench.errors import InputError
+from raybench.results.tables import at_fraction
 from raybench.study.schema import Study
-from raybench.tables import at_fraction
 
 
 def over_fractions(study: Study) -> Study:

@@ -8,30 +8,30 @@ import numpy as np
 import psutil
 from pydantic import ValidationError
 
-from raybench.data.dataset import Dataset, Material, by_basis
-from raybench.data.pack import Pack
-from raybench.data.settings import Basis
+from raybench.data.dataset import Dataset, PreparedSplits, by_variant
+from raybench.data.settings import DataVariant
 from raybench.errors import InputError, suggest
 from raybench.sources.source import Generator, Recipe
+from raybench.storage.pack import Pack
 from raybench.study.amounts import additions
 from raybench.study.files import explain
-from raybench.study.schema import Scenario, Study, Use
+from raybench.study.schema import Scenario, SourceVariant, Study
 
 SIMILARITY_IMAGES = 300
 
 
 def resolve(study: Study, dataset: Dataset) -> Study:
     """`study` with every default filled in that depends on the data or on other settings."""
-    materials = by_basis(dataset.materials)
+    materials = by_variant(dataset.materials)
     if study.positive is not None:
         _require_class("positive", study.positive, dataset)
-    scenarios, firsts = {}, dict[Basis, str]()
+    scenarios, firsts = {}, dict[DataVariant, str]()
     for name, scenario in study.scenarios.items():
-        basis = study.basis(scenario)
-        _check_amounts(name, scenario, materials[basis].train)
-        first = firsts.setdefault(basis, name)
+        variant = study.variant(scenario)
+        _check_amounts(name, scenario, materials[variant].train)
+        first = firsts.setdefault(variant, name)
         against = (() if name == first else (first,)) if scenario.against is None else scenario.against
-        scenarios[name] = scenario.model_copy(update={"against": against, "view": basis.view})
+        scenarios[name] = scenario.model_copy(update={"against": against, "view": variant.view})
     sources, judged = dict(study.sources), False
     for name, source in study.used_sources.items():
         if isinstance(source, Recipe):
@@ -47,10 +47,10 @@ def resolve(study: Study, dataset: Dataset) -> Study:
     return study.model_copy(update=filled | {"sources": sources, "scenarios": scenarios})
 
 
-def classes_asked(use: Use, study: Study, materials: Mapping[Basis, Material]) -> list[int]:
+def classes_asked(use: SourceVariant, study: Study, materials: Mapping[DataVariant, PreparedSplits]) -> list[int]:
     """The classes to which some scenario adds images from a source."""
     amounts = [study.scenarios[name].add[use.source] for name in study.uses[use]]
-    counts = np.array([additions(amount, materials[use.basis].train.counts) for amount in amounts])
+    counts = np.array([additions(amount, materials[use.variant].train.counts) for amount in amounts])
     return [int(label) for label in np.flatnonzero(counts.any(axis=0))]
 
 
@@ -65,7 +65,9 @@ def _check_amounts(name: str, scenario: Scenario, train: Pack) -> None:
         raise InputError(f"scenarios.{name}: {total:,} added images do not fit in memory")
 
 
-def _classes_judged(name: str, study: Study, dataset: Dataset, materials: Mapping[Basis, Material]) -> list[str]:
+def _classes_judged(
+    name: str, study: Study, dataset: Dataset, materials: Mapping[DataVariant, PreparedSplits]
+) -> list[str]:
     asked = {label for use in study.uses if use.source == name for label in classes_asked(use, study, materials)}
     for label in sorted(asked):
         if dataset.materials[0].train.counts[label] < 2:

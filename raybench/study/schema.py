@@ -18,27 +18,27 @@ from pydantic import (
     model_validator,
 )
 
+from raybench.augment.settings import Transform
 from raybench.classify.settings import Model, Train
-from raybench.classify.transforms import Transform
-from raybench.data.settings import Basis, Data, View
+from raybench.config.searchable import grid_size
+from raybench.config.settings import Gpu, Many, Settings, Tracker
+from raybench.data.settings import Data, DataVariant, View
 from raybench.errors import suggest
 from raybench.quality.settings import Quality
-from raybench.searchable import grid_size
-from raybench.settings import Gpu, Many, Settings
+from raybench.results.tables import source_title
 from raybench.sources import KINDS, Source
 from raybench.stats.metrics import METRICS
 from raybench.study import amounts
-from raybench.tables import source_title
 
-MOST_POINTS = 10_000
+MAX_POINTS = 10_000
 Fraction = Annotated[float, Field(gt=0, le=1)]
 
 
-class Use(NamedTuple):
+class SourceVariant(NamedTuple):
     """A source is fitted once for each basis that scenarios use it on."""
 
     source: str
-    basis: Basis
+    variant: DataVariant
 
 
 class Scenario(Settings):
@@ -73,7 +73,7 @@ class Search(Settings):
     """The longest that a setting is trained. By default, as long as the model's runs."""
     halving: bool = True
     """Drop two thirds of the settings after each round, rather than train all of them to the end."""
-    trials: int | None = Field(None, ge=2, le=MOST_POINTS)
+    trials: int | None = Field(None, ge=2, le=MAX_POINTS)
     """The settings that a search tries, unless it is a source's grid. By default, as many as the largest such grid."""
     batch: PositiveInt = 9
     """How many settings Optuna proposes before it learns their scores."""
@@ -85,8 +85,8 @@ def _source(given: Any, info: ValidationInfo) -> Source:
     if (kind := KINDS.get(str(given["kind"]))) is None:
         raise ValueError(f"unknown kind '{given['kind']}'; {suggest(str(given['kind']), KINDS)}")
     source = kind.model_validate(given, context=info.context)
-    if MOST_POINTS < grid_size(source.searched) < math.inf:
-        raise ValueError(f"the grid has more than {MOST_POINTS:,} points")
+    if MAX_POINTS < grid_size(source.searched) < math.inf:
+        raise ValueError(f"the grid has more than {MAX_POINTS:,} points")
     return source
 
 
@@ -117,6 +117,8 @@ class Study(Settings):
     quality: Quality = Quality()
     saliency: Literal["gradient", "grad-cam", "none"] = "gradient"
     gpu: Gpu = Gpu()
+    tracking: Many[Tracker] = ()
+    """Where trials are logged, through Ray's own callbacks."""
 
     @field_serializer("models")
     def _without_inherited_settings(self, models: tuple[Model, ...]) -> list[dict[str, Any]]:
@@ -137,35 +139,35 @@ class Study(Settings):
                 raise ValueError(f"{key}: '{given}' is not a choice here; {suggest(given, choices)}")
         return self
 
-    def basis(self, scenario: Scenario) -> Basis:
-        return Basis(scenario.view or self.data.view, scenario.fraction)
+    def variant(self, scenario: Scenario) -> DataVariant:
+        return DataVariant(scenario.view or self.data.view, scenario.fraction)
 
     def training(self, model: Model, scenario: Scenario) -> Train:
         return model.training(self.train).overridden(scenario.train)
 
     @property
-    def bases(self) -> list[Basis]:
+    def variants(self) -> list[DataVariant]:
         """The data's own, then those of the scenarios."""
-        return list(dict.fromkeys([Basis(self.data.view, 1.0), *map(self.basis, self.scenarios.values())]))
+        return list(dict.fromkeys([DataVariant(self.data.view, 1.0), *map(self.variant, self.scenarios.values())]))
 
     @property
-    def uses(self) -> dict[Use, list[str]]:
+    def uses(self) -> dict[SourceVariant, list[str]]:
         """What scenarios draw on, in order of first use, each with those scenarios."""
-        uses: dict[Use, list[str]] = {}
+        uses: dict[SourceVariant, list[str]] = {}
         for name, scenario in self.scenarios.items():
             for source in scenario.add:
-                uses.setdefault(Use(source, self.basis(scenario)), []).append(name)
+                uses.setdefault(SourceVariant(source, self.variant(scenario)), []).append(name)
         return uses
 
     @property
     def used_sources(self) -> dict[str, Source]:
         return {use.source: self.sources[use.source] for use in self.uses}
 
-    def title(self, use: Use) -> str:
-        view, fraction = use.basis
+    def title(self, use: SourceVariant) -> str:
+        view, fraction = use.variant
         return source_title(use.source, None if view == self.data.view else view, fraction)
 
-    def waiting_for(self, use: Use) -> list[str]:
+    def waiting_for(self, use: SourceVariant) -> list[str]:
         """The scenarios that take a source as it was fitted alone, rather than search it with their training."""
 
         def searches_it(model: Model, name: str) -> bool:

@@ -24,8 +24,8 @@ from s3 import CREDENTIALS, s3_server
 from studies import command, write_study
 
 import raybench
-from raybench.output import Output
-from raybench.work.venue import choose_venue
+from raybench.engine.target import choose_target
+from raybench.results.output import Output
 
 LAPTOP, HOSTS = "10.77.0.1", {"head": "10.77.0.10", "worker1": "10.77.0.11", "worker2": "10.77.0.12"}
 BIN, KEYS, PROJECT = Path(sys.executable).parent, Path("/run/keys"), Path("/tmp/project")
@@ -107,7 +107,7 @@ def main():
         shell("ray up --yes cluster.yaml")
         expect(2, "pass --yes", "sweep")
         expect(2, "workers is 8", "sweep", "--yes", "--set", "sources.stylegan={kind: stylegan2-ada, workers: 8}")
-        with choose_venue(False, None, None).connected() as address:
+        with choose_target(False, None, None).connected() as address:
             expect(2, "head does not share", "sweep", "--address", address, "--out", "unshared")
             expect(2, f"node {HOSTS['worker2']}: its", "sweep", "--address", address, "--out", "/run/almost-shared/out")
         across = ["--set", "sources.stylegan.workers=2", "--set", "scenarios={gan: {add: {stylegan: 2x}}}"]

@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
 
-from raybench import spreadsheet
+from raybench.data import spreadsheet
 from raybench.data.images import VOLUME_SUFFIXES, VOLUMES
 from raybench.data.layouts.covid import covidx_lists, is_covid_ct, list_covid_ct, list_covidx
 from raybench.data.layouts.folders import list_classes, list_folder, unwrapped, wrappers
@@ -16,6 +16,7 @@ from raybench.data.layouts.medmnist import list_arrays
 from raybench.data.layouts.named import neighbours
 from raybench.data.layouts.table import list_table, read_patients
 from raybench.errors import InputError
+from raybench.results.notes import Note
 
 __all__ = ["File", "Listing", "list_images", "list_pairs", "list_unlabelled"]
 
@@ -80,7 +81,7 @@ def list_pairs(path: Path) -> Listing:
     if not files:
         raise InputError(f"no image in {path} has a mask; put them in `images` and `masks` under the same names")
     bare = len(found.files) - len(files)
-    return replace(found, files=files, notes=[f"{bare:,} images have no mask, and are not used."] * bool(bare))
+    return replace(found, files=files, notes=[Note(f"{bare:,} images have no mask, and are not used")] * bool(bare))
 
 
 def _check_exists(path: Path) -> None:
@@ -99,5 +100,5 @@ def _list_folders(path: Path, ignore: Path | None, least_classes: int) -> Listin
             return list_covid_ct(root)
     inner = unwrapped(chain, least_classes)
     listing = list_classes(inner, ignore, least_classes)
-    wrapped = f"The classes were found inside the folder '{inner.relative_to(path).as_posix()}'."
+    wrapped = Note("The classes were found inside a folder", (inner.relative_to(path).as_posix(),), "reading")
     return replace(listing, notes=[wrapped] * (inner != path))

@@ -7,8 +7,8 @@ from pathlib import Path
 
 import pandas as pd
 
+from raybench.data.spreadsheet import header_key, read_table
 from raybench.errors import InputError, some, suggest
-from raybench.spreadsheet import header_key, read_table
 
 USUAL = {
     "path": [

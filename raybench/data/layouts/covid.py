@@ -10,6 +10,7 @@ from raybench.data.layouts.listing import File, Listing
 from raybench.data.layouts.named import list_rows
 from raybench.data.layouts.tree import look
 from raybench.errors import InputError, first_line, some
+from raybench.results.notes import Note
 
 COVIDX_LIST = re.compile(r"(train|val|test)(_COVIDx\w*|_split\w*|)\.txt", re.IGNORECASE)
 CT_CLASSES = ("COVID", "NonCOVID")
@@ -46,7 +47,9 @@ def list_covidx(lists: list[Path]) -> Listing:
             start = next((n for n in range(1, end) if " ".join(fields[n : end + 1]) in present), end)
             name, patient = " ".join(fields[start : end + 1]), " ".join(fields[:start])
             rows.append(File(f"{split}/{name}", fields[end + 1], split, (), patient))
-    return list_rows(root, root, rows, f"Labels, patients and the split are from the COVIDx lists {some(names)}.")
+    return list_rows(
+        root, root, rows, Note("Labels, patients and the split are from COVIDx lists", tuple(names), "reading")
+    )
 
 
 def is_covid_ct(root: Path) -> bool:
@@ -64,7 +67,7 @@ def list_covid_ct(root: Path) -> Listing:
         for split in ("train", "val", "test"):
             lines = _lines(root / "Data-split" / label / f"{split}CT_{label}.txt")
             rows += [File(folder + name, label, split, ()) for _, name in lines]
-    return list_rows(root, root, rows, "Labels and the split are from COVID-CT's lists, which name no patients.")
+    return list_rows(root, root, rows, Note("Labels and the split are from COVID-CT's lists", topic="reading"))
 
 
 def _split(text: Path) -> str:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import unicodedata
 from pathlib import Path
 
-from raybench import spreadsheet
+from raybench.data import spreadsheet
 from raybench.data.images import SUFFIXES
 from raybench.data.layouts.listing import File, Listing, check_counts, split_named
 from raybench.data.layouts.masks import IMAGES, MASKS, masks_of, separate

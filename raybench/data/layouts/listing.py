@@ -12,10 +12,11 @@ from PIL import Image, ImageChops
 
 from raybench.data.images import Scan, binary, decode
 from raybench.errors import InputError
-from raybench.store import digest
+from raybench.results.notes import Note
+from raybench.storage.store import digest
 
-MOST_IMAGES = 1_000_000
-MOST_CLASSES = 1_000
+MAX_IMAGES = 1_000_000
+MAX_CLASSES = 1_000
 ONE_LABEL = "multi-label data is not supported, so give each image one class"
 SPLIT = re.compile(
     r"((seg|data|img|images?)[ _-])?"
@@ -42,7 +43,7 @@ class Listing:
     """Sorted by path."""
     skipped: list[str] = field(default_factory=list)
     """Files among the folders that are not images of a class."""
-    notes: list[str] = field(default_factory=list)
+    notes: list[Note] = field(default_factory=list)
     """How the data was understood, in sentences for the report."""
 
     def read(self, file: File) -> Scan:
@@ -79,7 +80,7 @@ def split_named(name: str) -> str | None:
 
 
 def check_counts(source: Path, images: int = 0, classes: int = 0) -> None:
-    if images > MOST_IMAGES:
-        raise InputError(f"{source} holds more than {MOST_IMAGES:,} files")
-    if classes > MOST_CLASSES:
-        raise InputError(f"{source} has more than {MOST_CLASSES:,} classes; are they patients, or measurements?")
+    if images > MAX_IMAGES:
+        raise InputError(f"{source} holds more than {MAX_IMAGES:,} files")
+    if classes > MAX_CLASSES:
+        raise InputError(f"{source} has more than {MAX_CLASSES:,} classes; are they patients, or measurements?")

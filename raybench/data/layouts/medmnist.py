@@ -18,7 +18,8 @@ from numpy.lib import format as npy
 from raybench.data.images import VOLUMES, Scan, check_size, from_array
 from raybench.data.layouts.listing import ONE_LABEL, File, Listing, check_counts, state
 from raybench.errors import InputError, first_line, some
-from raybench.store import digest
+from raybench.results.notes import Note
+from raybench.storage.store import digest
 
 _LOADING = threading.Lock()
 
@@ -78,7 +79,7 @@ def list_arrays(path: Path, labelled: bool) -> Arrays:
             files += [File(f"{split}/{n:0{digits}}", label, split, ()) for n, label in enumerate(labels)]
         if not files:
             raise ValueError("it holds no images")
-    return Arrays(path, files, notes=[f"{path.name} names no classes, so they are known by number."] * labelled)
+    return Arrays(path, files, notes=[Note("The file names no classes, so they are known by number")] * labelled)
 
 
 @contextmanager

@@ -8,24 +8,25 @@ from pathlib import Path
 from raybench.data.layouts.listing import ONE_LABEL, File, Listing, check_counts
 from raybench.data.layouts.masks import masks_of, separate, shared_folder
 from raybench.data.layouts.tree import walk
-from raybench.errors import InputError, some
+from raybench.errors import InputError
+from raybench.results.notes import Note
 
 
-def list_rows(source: Path, root: Path, rows: list[File], note: str) -> Listing:
+def list_rows(source: Path, root: Path, rows: list[File], note: Note) -> Listing:
     """One file for each path in `rows`. Unless rows name masks, those beside the images are found."""
     check_counts(source, images=len(rows))
     if not rows:
         raise InputError(f"{source} names no images")
     files, notes = _merged(source, rows), [note]
     if repeats := len(rows) - len(files):
-        notes.append(f"{repeats:,} rows repeat an image, which is counted once.")
+        notes.append(Note(f"{repeats:,} rows repeat an image, which is counted once"))
     named = {path for file in files for path in (file.path, *file.masks)}
     others = [path for path in neighbours(root, [file.path for file in files]) if path not in named]
     if not any(file.masks for file in files) and (masks := masks_of((file.path for file in files), others)):
         files = [replace(file, masks=masks.get(file.path, ())) for file in files]
         others = list(set(others).difference(*masks.values()))
     if unused := separate(others)[0]:
-        notes.append(f"{len(unused):,} images beside the listed ones are not listed, and not used: {some(unused, 3)}.")
+        notes.append(Note(f"{len(unused):,} images beside the listed ones are not listed, and not used", tuple(unused)))
     return Listing(root, files, notes=notes)
 
 

@@ -16,8 +16,9 @@ from raybench.data.layouts.listing import ONE_LABEL, File, Listing, check_counts
 from raybench.data.layouts.locate import Locator
 from raybench.data.layouts.masks import stem
 from raybench.data.layouts.named import list_rows
+from raybench.data.spreadsheet import as_text
 from raybench.errors import InputError, some
-from raybench.spreadsheet import as_text
+from raybench.results.notes import Note
 
 
 def list_table(path: Path, ignore: Path | None, columns: Mapping[str, str], labelled: bool) -> Listing:
@@ -49,7 +50,9 @@ def list_table(path: Path, ignore: Path | None, columns: Mapping[str, str], labe
         masks = (locator.find(mask, label, split, mask=True),) if mask else ()
         files.append(File(locator.find(name, label, split), label, split, masks, patient or None))
     used = ", ".join(f"{role} from '{headers[role]}'" for role in USUAL if role in headers)
-    return list_rows(path, *_relative(locator.folder, files), f"{path.name} was read with the {used}.")
+    return list_rows(
+        path, *_relative(locator.folder, files), Note(f"The table was read with the {used}", (path.name,), "reading")
+    )
 
 
 def read_patients(path: Path) -> dict[str, str]:

@@ -9,7 +9,7 @@ from raybench.report.blocks import LONG, Alert, Block, Figure, Table, folded
 from raybench.report.charts import layer, quantity
 from raybench.report.overview import Overview
 from raybench.report.wording import plain
-from raybench.tables import FITTED
+from raybench.results.tables import FITTED
 
 
 def generators(found: Overview) -> Iterator[Block]:

@@ -6,7 +6,7 @@ from typing import Any
 from raybench.report.blocks import Block
 from raybench.report.overview import Overview
 from raybench.report.wording import amount, count, listing, plain
-from raybench.tables import MARKED
+from raybench.results.tables import MARKED
 
 _VIEWS = {
     "full": "used whole",

@@ -10,7 +10,7 @@ from raybench.report import charts, wording
 from raybench.report.blocks import LONG, Block, Figure, folded
 from raybench.report.charts import layer
 from raybench.report.overview import Overview
-from raybench.results import Picture
+from raybench.results.loading import Picture
 
 NARROW, WIDE = 376, 900
 """Two sheets fit the page side by side, or one."""

@@ -10,7 +10,7 @@ from raybench.report.blocks import LONG, Block, Bullets, Figure, Table, folded
 from raybench.report.charts import layer, quantity
 from raybench.report.overview import ARM, Overview
 from raybench.report.wording import amount, count, plain
-from raybench.tables import FITTED, MEASURED
+from raybench.results.tables import FITTED, MEASURED
 
 
 def search(found: Overview) -> Iterator[Block]:

@@ -10,7 +10,7 @@ from raybench.report.blocks import Block, Figure, Table, folded
 from raybench.report.charts import layer, quantity
 from raybench.report.overview import Overview
 from raybench.report.wording import MISSING, plain
-from raybench.tables import FITTED
+from raybench.results.tables import FITTED
 
 FEW = 4
 """More classes than this are pooled in the figure."""

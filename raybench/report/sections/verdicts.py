@@ -22,8 +22,8 @@ _LOOKS = {
 
 def opening(found: Overview) -> Iterator[Block]:
     yield from answer(found)
-    if doubts := " ".join(_doubts(found)):
-        yield Alert(doubts)
+    if mask_problems := " ".join(_doubts(found)):
+        yield Alert(mask_problems)
     for place, split in enumerate(found.splits):
         verdicts, where = found.verdicts[found.verdicts["split"] == split], wording.split_name(split)
         if len(verdicts):

@@ -14,8 +14,8 @@ from raybench.sources.source import Generator, Trainer
 if TYPE_CHECKING:
     from torch import Tensor
 
-    from raybench.data.pack import Images
-    from raybench.device import Device
+    from raybench.hardware.device import Device
+    from raybench.storage.pack import Images
 
 GROUP = 8
 """Consecutive images that batch norm takes its statistics from."""

@@ -4,7 +4,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from raybench.device import Device
+from raybench.hardware.device import Device
 from raybench.sources.cgan import CGAN, GROUP, STRIDE
 from raybench.sources.gan.pixels import render
 

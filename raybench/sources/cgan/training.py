@@ -6,15 +6,15 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from raybench.data.pack import Images
-from raybench.device import Device
+from raybench.hardware.device import Device
 from raybench.seeds import derive
 from raybench.sources.cgan import CGAN, GROUP
 from raybench.sources.cgan.networks import Discriminator, Generator, GhostBatchNorm
 from raybench.sources.gan.groups import check_groups
-from raybench.sources.gan.learner import Learner, rank_and_workers
+from raybench.sources.gan.optimizer import Learner, rank_and_workers
 from raybench.sources.gan.pixels import from_pixels
 from raybench.sources.gan.state import Resumable, numbers, on_host
+from raybench.storage.pack import Images
 
 BETAS = (0.5, 0.999)
 AVERAGE_RAMP = 0.02

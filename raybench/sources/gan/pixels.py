@@ -7,7 +7,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from raybench.device import Device
+from raybench.hardware.device import Device
 
 BATCH = 32
 

@@ -13,8 +13,8 @@ from raybench.sources.source import Generator, Trainer
 if TYPE_CHECKING:
     from torch import Tensor
 
-    from raybench.data.pack import Images
-    from raybench.device import Device
+    from raybench.hardware.device import Device
+    from raybench.storage.pack import Images
 
 GROUP = 4
 """Consecutive images that the discriminator compares with each other."""

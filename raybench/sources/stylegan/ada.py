@@ -33,7 +33,7 @@ class Transforms(NamedTuple):
     log2_saturation: Tensor
 
 
-DICE = (2, len(Transforms._fields))
+AUGMENTATION_NOISE = (2, len(Transforms._fields))
 """The standard normal numbers that an image needs: whether each transform happens, and how strongly."""
 
 

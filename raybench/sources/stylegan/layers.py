@@ -12,7 +12,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from raybench.device import Device
+from raybench.hardware.device import Device
 from raybench.sources.stylegan import StyleGAN
 from raybench.sources.stylegan.convolution import convolve
 

@@ -4,7 +4,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from raybench.device import Device
+from raybench.hardware.device import Device
 from raybench.sources.gan.pixels import render
 from raybench.sources.stylegan import StyleGAN
 from raybench.sources.stylegan.generator import Generator

@@ -7,19 +7,19 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from raybench.data.pack import Images
-from raybench.device import Device
+from raybench.hardware.device import Device
 from raybench.seeds import derive
 from raybench.sources.gan.groups import check_groups
-from raybench.sources.gan.learner import Learner, rank_and_workers
+from raybench.sources.gan.optimizer import Learner, rank_and_workers
 from raybench.sources.gan.pixels import from_pixels
 from raybench.sources.gan.state import Resumable, numbers, on_host
 from raybench.sources.stylegan import GROUP, StyleGAN
 from raybench.sources.stylegan.ada import Augment, choose
 from raybench.sources.stylegan.discriminator import Discriminator
-from raybench.sources.stylegan.draws import Draws, Lottery
 from raybench.sources.stylegan.generator import Generator
+from raybench.sources.stylegan.inputs import StepInputs, StepSampler
 from raybench.sources.stylegan.layers import Architecture
+from raybench.storage.pack import Images
 
 STYLE_MIXING = 0.9
 R1_INTERVAL = 16
@@ -27,7 +27,7 @@ PATH_INTERVAL, PATH_WEIGHT, PATH_DECAY = 4, 2.0, 0.01
 ADA_INTERVAL = 4
 AVERAGE_RAMP = 0.05
 
-Loss = Callable[[Draws], tuple[Tensor, Tensor]]
+Loss = Callable[[StepInputs], tuple[Tensor, Tensor]]
 """Gives the loss to minimise, and a statistic to average over the workers."""
 
 
@@ -57,7 +57,7 @@ class Training(Resumable):
             torch.default_generator.manual_seed(derive(settings.seed, "weights"))
             self.G, self.D = Generator(self.net).to(device.torch), Discriminator(self.net).to(device.torch)
         self.augment = Augment(self.net.resolution).to(device.torch)
-        self.lottery = Lottery(self.G, len(images.labels), settings.batch_size, device.torch)
+        self.sampler = StepSampler(self.G, len(images.labels), settings.batch_size, device.torch)
         self.g, self.d = self._learner(self.G, PATH_INTERVAL), self._learner(self.D, R1_INTERVAL)
 
         self.steps = 0
@@ -80,61 +80,61 @@ class Training(Resumable):
             for each in (self.g, self.d):  # the other network's weights need no gradient
                 for parameter in each.parameters.values():
                     parameter.requires_grad = each is learner
-            learner.differentiate(*loss(self.lottery.draws))
+            learner.differentiate(*loss(self.sampler.draws))
 
         return Phase(interval, learner, self.device.replayed(differentiate), torch.zeros_like(learner.report))
 
-    def generator_loss(self, draws: Draws) -> tuple[Tensor, Tensor]:
+    def generator_loss(self, draws: StepInputs) -> tuple[Tensor, Tensor]:
         fake = self.G(self._styles(draws), draws.noise)
-        logits = self._judge(fake, draws.namesake, draws.fake_dice)
+        logits = self._judge(fake, draws.label_index, draws.fake_augmentation)
         return F.softplus(-logits).mean(), logits.sign().mean()
 
-    def discriminator_loss(self, draws: Draws) -> tuple[Tensor, Tensor]:
+    def discriminator_loss(self, draws: StepInputs) -> tuple[Tensor, Tensor]:
         real, fake = self._judge(  # one pass over both
             torch.cat([self._real(draws), self.G(self._styles(draws), draws.noise)]),
-            torch.cat([draws.real, draws.namesake]),
-            torch.cat([draws.real_dice, draws.fake_dice]),
+            torch.cat([draws.real, draws.label_index]),
+            torch.cat([draws.real_augmentation, draws.fake_augmentation]),
         ).chunk(2)
         return (F.softplus(-real) + F.softplus(fake)).mean(), real.sign().mean()
 
-    def path_loss(self, draws: Draws) -> tuple[Tensor, Tensor]:
+    def path_loss(self, draws: StepInputs) -> tuple[Tensor, Tensor]:
         """StyleGAN2's equation 4, on half the batch: a step in w should move the image a constant length."""
-        draws = Draws(*(field[::2] for field in draws))
+        draws = StepInputs(*(field[::2] for field in draws))
         ws = self._styles(draws)
         moved = (self.G(ws, draws.noise) * draws.direction).sum() / self.net.resolution
         gradients = torch.stack(torch.autograd.grad(moved, ws, create_graph=True))  # [style, batch, latent]
         lengths = gradients.square().sum(2).mean(0).sqrt()
         return PATH_INTERVAL * PATH_WEIGHT * (lengths - self.path_mean).square().mean(), lengths.mean()
 
-    def r1_loss(self, draws: Draws) -> tuple[Tensor, Tensor]:
+    def r1_loss(self, draws: StepInputs) -> tuple[Tensor, Tensor]:
         """γ/2 · |∇D(real)|², with the gradient taken through the augmentation."""
         real = self._real(draws).requires_grad_()
-        logits = self._judge(real, draws.real, draws.real_dice)
+        logits = self._judge(real, draws.real, draws.real_augmentation)
         (gradient,) = torch.autograd.grad(logits.sum(), real, create_graph=True)
         penalty = gradient.square().sum((1, 2, 3)).mean()
         return R1_INTERVAL * self.gamma / 2 * penalty, penalty
 
-    def _real(self, draws: Draws) -> Tensor:
+    def _real(self, draws: StepInputs) -> Tensor:
         return from_pixels(self.pixels[draws.real], self.net.resolution)
 
-    def _styles(self, draws: Draws) -> tuple[Tensor, ...]:
+    def _styles(self, draws: StepInputs) -> tuple[Tensor, ...]:
         """One w [batch, latent] per style. Most images switch to a second latent at a random style."""
-        classes = self.classes[draws.namesake].repeat(2, 1)
+        classes = self.classes[draws.label_index].repeat(2, 1)
         first, second = self.G.map(draws.z.transpose(0, 1).flatten(0, 1), classes).chunk(2)
         coin, place = torch.special.ndtr(draws.mixing).unbind(1)
         style = torch.arange(self.G.styles, device=first.device)[:, None]
         switched = (coin < STYLE_MIXING) & (style > place * (self.G.styles - 1))  # [style, batch]
         return torch.where(switched[:, :, None], second, first).unbind()
 
-    def _judge(self, images: Tensor, namesakes: Tensor, dice: Tensor) -> Tensor:
-        """D's logits for `images`, augmented, each in the class of a training image in `namesakes`."""
-        logits: Tensor = self.D(self.augment(images, choose(dice, self.p)), self.classes[namesakes])
+    def _judge(self, images: Tensor, label_indices: Tensor, dice: Tensor) -> Tensor:
+        """D's logits for `images`, augmented, each in the class of a training image in `label_indices`."""
+        logits: Tensor = self.D(self.augment(images, choose(dice, self.p)), self.classes[label_indices])
         return logits
 
     def step(self) -> None:
         for name, phase in self.phases.items():
             if self.steps % phase.interval == 0:
-                self.lottery.draw(derive(self.settings.seed, self.steps, name))
+                self.sampler.draw(derive(self.settings.seed, self.steps, name))
                 phase.differentiate()
                 phase.learner.update()  # outside the graph, which thus holds no exchange between workers
                 phase.report.copy_(phase.learner.report)

@@ -1,0 +1,1 @@
+"""Online augmentation: transforms that are drawn anew each time an image is shown."""

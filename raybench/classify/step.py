@@ -1,0 +1,105 @@
+"""The training step. Its images stay on the device, its shapes are static, and it never waits for the device."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+from torch.nn.functional import cross_entropy
+
+from raybench.classify.settings import Train
+from raybench.hardware.device import Device
+from raybench.nn.depthwise import speed_up_depthwise
+from raybench.nn.inference import place
+from raybench.nn.optimizers import adam, adam_state
+from raybench.storage.pack import Images
+
+OPTIMIZERS: dict[str, dict[str, Any]] = {"adam": {}, "rmsprop": {"betas": (0.0, 0.9), "eps": 1e-7, "steps_taken": 1000}}
+"""PyTorch fuses Adam but not RMSprop, which is Adam with no momentum and its bias correction long past."""
+
+
+class Learner:
+    """Trains `network` on `parts`, whose images are numbered as if they were one array.
+
+    If it is `fed`, each step is given its pixels, and `parts` only tell the labels.
+    """
+
+    def __init__(
+        self, network: nn.Module, train: Train, parts: Sequence[Images], device: Device, fed: bool = False
+    ) -> None:
+        place(network, device)
+        if device.torch.type == "cpu":
+            speed_up_depthwise(network)
+        self.network, self.device = network, device
+        self.optimizer = adam(network.parameters(), train.lr, capturable=device.graphs, **OPTIMIZERS[train.optimizer])
+        self.scaler = torch.amp.GradScaler(device.torch.type, enabled=device.half == torch.float16)
+        # Not joined, so that on a CPU all trials go on sharing one copy of the real pixels.
+        self.parts = [] if fed else [device.put(part.pixels) for part in parts]
+        labels = np.concatenate([part.labels for part in parts])
+        self.labels = device.put(labels)
+        self.weights = device.put(_balancing(labels)) if train.class_weights else None
+        """The weight of each image's loss."""
+        self.batch = torch.zeros(train.batch_size, dtype=torch.long, device=device.torch)
+        shape = (train.batch_size, *parts[0].pixels.shape[1:])
+        self.pixels = torch.zeros(shape, dtype=torch.uint8, device=device.torch) if fed else None
+        self.share = torch.ones((), device=device.torch) if train.mixup else None
+        self.totals = torch.zeros(2, device=device.torch)
+        """The sums of each step's loss and accuracy."""
+        self._launch = device.replayed(self._step)
+
+    def step(self, batch: Tensor, pixels: Tensor | None = None, share: float = 1) -> None:
+        """Learn from the images numbered `batch`. With mixup, each makes up `share` of a blend with its neighbour."""
+        self.batch.copy_(batch)
+        if self.pixels is not None:
+            assert pixels is not None
+            self.pixels.copy_(pixels, non_blocking=True)
+        if self.share is not None:
+            self.share.fill_(share)
+        self._launch()
+
+    def _step(self) -> None:
+        pixels = self._gather() if self.pixels is None else self.pixels
+        if self.share is not None:  # batches are shuffled, so a neighbour is a random partner
+            pixels = pixels.roll(1, 0).float().lerp(pixels.float(), self.share)
+        self.optimizer.zero_grad()
+        with self.device.autocast():
+            logits = self.network(pixels)
+        scores = self._score(logits, self.batch)
+        if self.share is not None:
+            scores = self._score(logits, self.batch.roll(1)).lerp(scores, self.share)
+        self.scaler.scale(scores[0]).backward()
+        self.scaler.step(self.optimizer)
+        self.scaler.update()
+        self.totals += scores.detach()
+
+    def _score(self, logits: Tensor, batch: Tensor) -> Tensor:
+        """The loss and the accuracy."""
+        labels = self.labels[batch]
+        if self.weights is None:
+            loss = cross_entropy(logits.float(), labels)
+        else:
+            weights = self.weights[batch]
+            loss = (cross_entropy(logits.float(), labels, reduction="none") * weights).sum() / weights.sum()
+        return torch.stack([loss, (logits.argmax(1) == labels).float().mean()])
+
+    def _gather(self) -> Tensor:
+        pixels, index = None, self.batch
+        for part in self.parts:
+            taken = part.index_select(0, index.clamp(0, len(part) - 1))
+            pixels = taken if pixels is None else torch.where(index.view(-1, 1, 1, 1) >= 0, taken, pixels)
+            index = index - len(part)
+        assert pixels is not None
+        return pixels
+
+    def state(self) -> dict[str, Tensor]:
+        """The live tensors that training changes: to restore them, copy into them."""
+        weights = {f"network.{name}": tensor for name, tensor in self.network.state_dict().items()}
+        return weights | adam_state(self.optimizer, self.network)
+
+
+def _balancing(labels: np.ndarray) -> np.ndarray:
+    """The inverse of the share that each image's class has."""
+    return np.asarray(len(labels) / np.bincount(labels)[labels], np.float32)

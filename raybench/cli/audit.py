@@ -1,0 +1,70 @@
+"""What was read of a data set, and whatever could make results on it misleading."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from rich.console import Console
+from rich.text import Text
+
+from raybench.data import audit as auditing
+from raybench.data.dataset import Audit
+from raybench.data.inputs import list_inputs
+from raybench.data.marked import contact_sheet
+from raybench.data.prepare import TABLES
+from raybench.data.reading import all_read
+from raybench.data.scanning import Masks, scan_inputs
+from raybench.engine.progress import Progress
+from raybench.pipeline.publish.pictures import marks_sheet
+from raybench.report.terminal import audit_summary
+from raybench.results.notes import Note
+from raybench.results.output import Output, check_no_sweep, write_whole
+from raybench.study.files import read_study
+from raybench.study.fit import fit
+
+UNMASKED = "An audit draws no masks, so a sweep's marks and split may differ from these: use its `samples` table"
+
+
+def audit(
+    data: str | Path,
+    *,
+    out: str | Path | None = None,
+    overrides: Mapping[str, Any] | None = None,
+    quiet: bool = False,
+) -> Audit:
+    """Audit images as the `default` study would split them, or a study file's as it would, and write the tables.
+
+    Unreadable images raise `InputError`, after the rest have been audited.
+    """
+    is_study = Path(data).suffix.lower() in (".yaml", ".yml")
+    study = read_study(data, None, overrides) if is_study else read_study("default", data, overrides)
+    output = Output.choose(out, "audit", None)
+    check_no_sweep(output.folder)
+    inputs = list_inputs(study.data, Path(study.data.path), ignore=output.folder)
+    settings = (fit(study, inputs, on_gpu=False)[0] if study.fit else study).data
+    # Cutting the smallest views is enough to find the empty masks that a sweep would exclude.
+    lenient = settings.model_copy(update={"unreadable": "exclude", "size": 8})
+    cropped = list(dict.fromkeys(view for view, _ in study.variants if view != "full"))
+    masked = all(item.file.masks for item in inputs.items if not item.unwanted)
+    with Progress(output.local_store, Console(stderr=True, quiet=quiet)) as progress:
+        scans, errors = scan_inputs(inputs, lenient, cropped * masked, Masks(), progress)
+    found = auditing.audit(inputs.items, scans, settings, implausible={})
+    found = replace(found, notes=found.notes + inputs.notes + [Note(UNMASKED)] * bool(cropped and not masked))
+
+    for name in TABLES:
+        write_whole(output.folder / f"{name}.parquet", getattr(found, name).to_parquet(index=False))
+    if settings.marks:
+        write_whole(
+            output.folder / "marks.png", marks_sheet(contact_sheet(inputs, found.samples, Masks().of, settings)).png
+        )
+    summary = audit_summary(found.samples, found.duplicates, found.shortcuts, list(map(str, found.notes)))
+    Console(quiet=quiet).print(summary, Text(f"\nTables: {output.folder}"))
+    if settings.unreadable == "stop":
+        all_read(errors)
+    return found
+
+
+main = audit

@@ -1,0 +1,58 @@
+"""Writing a sweep's chosen classifier in a form that needs no raybench."""
+
+from __future__ import annotations
+
+import json
+import re
+from pathlib import Path
+from typing import Any
+
+from safetensors.numpy import save
+
+from raybench.cli.selection import choose
+from raybench.errors import InputError
+from raybench.nn.settings import TORCHVISION
+from raybench.results.output import write_whole
+
+
+def export(
+    out: str | Path,
+    *,
+    to: str | Path | None = None,
+    model: str | None = None,
+    scenario: str | None = None,
+    seed: int | None = None,
+) -> Path:
+    """Write the run in `out` that did best on validation to `to`, by default `out/model.safetensors`.
+
+    The weights have the names that timm or torchvision gives them. The metadata `raybench` holds, as JSON, the
+    class names and how to prepare an image.
+    """
+    chosen = choose(out, model, scenario, seed)
+    file = Path(to).expanduser() if to else chosen.results.folder / "model.safetensors"
+    if file.suffix != ".safetensors":
+        raise InputError(f"{file} should end in .safetensors")
+    if to and file.exists():
+        raise InputError(f"{file} exists; name a new file")
+    stored = chosen.store.weight_arrays(chosen.key)
+    scale, shift = stored.pop("normalise.scale").astype(float), stored.pop("normalise.shift").astype(float)
+    about = {
+        "run": chosen.title,
+        "library": "torchvision" if chosen.architecture in TORCHVISION else "timm",
+        "architecture": chosen.architecture,
+        "head": chosen.head,
+        "classes": chosen.classes,
+        "view": chosen.view,
+        "size": chosen.data["size"],
+        "colour": chosen.data["colour"],
+        "interpolation": "bicubic",
+        "mean": (-shift / scale / 255).round(6).tolist(),
+        "std": (1 / scale / 255).round(6).tolist(),
+    }
+    weights = {re.sub(r"^head\.", "fedoruk.", name).removeprefix("body."): each for name, each in stored.items()}
+    write_whole(file, save(weights, {"format": "pt", "raybench": json.dumps(about)}))
+    return file
+
+
+def main(**choices: Any) -> None:
+    print(f"Wrote {export(**choices)}.")

@@ -1,0 +1,111 @@
+"""Applying a sweep's chosen classifier to other images."""
+
+from __future__ import annotations
+
+import sys
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from PIL import Image
+from rich.console import Console
+
+from raybench.classify.network import restore
+from raybench.cli.selection import SelectedRun, choose, held
+from raybench.config.settings import Gpu
+from raybench.data.layouts import File, Listing, list_unlabelled
+from raybench.data.reading import all_read, read_all
+from raybench.data.scanning import in_view, stacked
+from raybench.data.segmenter import Segmenter
+from raybench.engine.progress import Progress
+from raybench.errors import InputError, some
+from raybench.hardware.device import Device
+from raybench.nn.inference import infer
+from raybench.pipeline.masking import for_segmenter, segmenter_pixels
+from raybench.report.exports import csv
+from raybench.report.wording import count
+from raybench.results.output import write_whole
+from raybench.results.tables import prediction_columns
+from raybench.segment.network import segment
+
+
+def predict(
+    out: str | Path,
+    images: str | Path,
+    *,
+    model: str | None = None,
+    scenario: str | None = None,
+    seed: int | None = None,
+    quiet: bool = False,
+) -> pd.DataFrame:
+    """`path`, `predicted` and `p_<class>` for each image, from the run in `out` that did best on validation.
+
+    `model`, `scenario` and `seed` narrow the choice. The images are prepared as the study's were. One that cannot be
+    gets no prediction, and the reason as its `note`.
+    """
+    chosen, path = choose(out, model, scenario, seed), Path(images).expanduser()
+    listing = list_unlabelled(path, chosen.data["columns"] if str(path.resolve()) == chosen.data["path"] else None)
+    classes, size, device = chosen.classes, chosen.data["size"], Device.pick(Gpu())
+    network = restore(chosen.architecture, chosen.head, size, len(classes), chosen.store.weights(chosen.key), device)
+    with Progress(chosen.store, Console(stderr=True, quiet=quiet)) as progress:
+        progress.say(f"Predicting with {chosen.title}.")
+        mask_of = _masks(chosen, listing, device, progress)
+
+        def read(file: File) -> np.ndarray:
+            if (pixels := in_view(listing.read(file).image, mask_of(file), chosen.view, size)) is None:
+                raise InputError(f"{file.path}: its mask is empty")
+            return pixels
+
+        outcomes = read_all(listing.files, read, progress)
+    cuts = {place: each for place, each in enumerate(outcomes) if isinstance(each, np.ndarray)}
+    if not cuts:
+        all_read(outcomes)
+    probabilities = infer(network, stacked(list(cuts.values()), chosen.data["colour"]), device).softmax(1).numpy()
+    table = pd.DataFrame({"path": [file.path for file in listing.files]})
+    table = table.join(pd.DataFrame(prediction_columns(probabilities, classes), index=list(cuts)))
+    return table.assign(note=[str(each) if isinstance(each, InputError) else "" for each in outcomes])
+
+
+def _masks(
+    chosen: SelectedRun, listing: Listing, device: Device, progress: Progress
+) -> Callable[[File], Image.Image | None]:
+    """A file's own mask, or else the one that the study's segmenter draws."""
+    if chosen.view == "full":
+        return lambda file: None
+    drawn = {}
+    if bare := [file for file in listing.files if not file.masks]:
+        if (trained := chosen.results.provenance["segmenter"]) is None:
+            paths = some([file.path for file in bare], 3)
+            raise InputError(
+                f"this model sees the view '{chosen.view}', but {len(bare):,} images have no mask: {paths}"
+            )
+        given = chosen.data["segmenter"]
+        segmenter = Segmenter.model_validate(given | {"encoder": given["encoder"] | {"weights": "none"}})
+        seen = segmenter_pixels(
+            read_all(bare, partial(_for_segmenter, listing, segmenter.size), progress), segmenter.size
+        )
+        masks = segment(segmenter, chosen.store.weights(held(chosen.store, trained["key"])), seen, device)
+        drawn = dict(zip(bare, masks, strict=True))
+    return lambda file: listing.read_mask(file) if file.masks else Image.fromarray(drawn[file])
+
+
+def _for_segmenter(listing: Listing, size: int, file: File) -> np.ndarray:
+    return for_segmenter(listing.read(file).image, size)
+
+
+def main(file: Path | None, **choices: Any) -> None:
+    if file and file.suffix.lower() not in (".csv", ".parquet"):
+        raise InputError(f"{file} should end in .csv or .parquet")
+    if file and file.exists():
+        raise InputError(f"{file} exists; name a new file")
+    predictions = predict(**choices)
+    if file is None:
+        sys.stdout.write(csv(predictions).decode("utf-8-sig").replace("\r\n", "\n"))
+    else:
+        write_whole(file, csv(predictions) if file.suffix.lower() == ".csv" else predictions.to_parquet())
+        print(f"Wrote {count(predictions.predicted.count(), 'prediction')} to {file}.")
+    if notes := list(filter(None, predictions.note)):
+        raise InputError(f"{count(len(notes), 'image')} got no prediction:\n  " + some(notes, 100, "\n  "))

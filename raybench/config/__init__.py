@@ -1,0 +1,1 @@
+"""The base classes of all settings in a study file."""

@@ -1,0 +1,1 @@
+"""What a machine offers, and the device that tensors live on."""

@@ -1,0 +1,79 @@
+"""Where tensors live, at what precision, and how steps are launched there."""
+
+from __future__ import annotations
+
+import warnings
+from collections.abc import Callable
+from contextlib import AbstractContextManager, nullcontext
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor, dtype
+
+from raybench.config.settings import Gpu
+
+
+@dataclass(frozen=True)
+class Device:
+    torch: torch.device
+    half: dtype | None = None
+    graphs: bool = False
+
+    @staticmethod
+    def pick(gpu: Gpu) -> Device:
+        """This process's GPU if it has one, else the CPU."""
+        if not torch.cuda.is_available():
+            return Device(torch.device("cpu"))
+        torch.backends.cudnn.benchmark = True  # shapes are static, so the fastest kernels are found once
+        half = torch.bfloat16 if torch.cuda.is_bf16_supported(including_emulation=False) else torch.float16
+        return Device(torch.device("cuda", torch.cuda.current_device()), half if gpu.half else None, gpu.graphs)
+
+    @property
+    def name(self) -> str:
+        name = torch.cuda.get_device_name(self.torch) if self.torch.type == "cuda" else self.torch.type
+        return f"{name} ({str(self.half).removeprefix('torch.')})" if self.half else name
+
+    def put(self, array: np.ndarray) -> Tensor:
+        """`array` on this device, for reading only: on a CPU it is not copied."""
+        with warnings.catch_warnings(action="ignore", category=UserWarning):  # about read-only memory maps
+            return torch.from_numpy(array).to(self.torch)
+
+    def autocast(self) -> AbstractContextManager[Any]:
+        if self.half is None:
+            return nullcontext()
+        # A cached cast would be frozen into a graph, and miss later updates of its weight.
+        return torch.autocast(self.torch.type, self.half, cache_enabled=False)
+
+    def replayed(self, step: Callable[[], None]) -> Callable[[], None]:
+        """`step`, launched as one CUDA graph if graphs are on.
+
+        It must read and write the same tensors at every call, and never wait for the device.
+        """
+        return _Replay(step) if self.graphs else step
+
+
+class _Replay:
+    """Runs a step a few times as it is, so that optimisers and cuDNN settle, and from then on as a graph."""
+
+    WARM_UP = 3
+
+    def __init__(self, step: Callable[[], None]) -> None:
+        self.step = step
+        self.calls = 0
+        self.stream = torch.cuda.Stream()
+        self.graph = torch.cuda.CUDAGraph()
+
+    def __call__(self) -> None:
+        if self.calls < self.WARM_UP:
+            self.stream.wait_stream(torch.cuda.current_stream())
+            with torch.cuda.stream(self.stream):
+                self.step()
+            torch.cuda.current_stream().wait_stream(self.stream)
+        else:
+            if self.calls == self.WARM_UP:  # capturing records the step without running it
+                with torch.cuda.graph(self.graph, stream=self.stream, capture_error_mode="thread_local"):
+                    self.step()
+            self.graph.replay()
+        self.calls += 1

@@ -1,0 +1,1 @@
+"""What classifiers, feature networks and the segmenter share: backbones, optimisers and inference."""

@@ -1,0 +1,53 @@
+"""Sending work to where it runs: this machine's own Ray, or a cluster's."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import TypeVar
+
+from pydantic import TypeAdapter
+
+from raybench.engine.client import Engine
+from raybench.engine.jobs import JobEngine
+from raybench.engine.preflight import preflight
+from raybench.engine.progress import Progress
+from raybench.engine.status import Heartbeat, ensure_free
+from raybench.engine.target import ExecutionTarget
+from raybench.engine.workflow import Workflow, run_workflow
+from raybench.hardware.machine import this_machine
+from raybench.pipeline.upload import upload
+from raybench.results.output import Output
+
+T = TypeVar("T")
+
+
+@dataclass(frozen=True)
+class Dispatch:
+    target: ExecutionTarget
+    output: Output
+    progress: Progress
+    may_upload: bool
+
+    def __call__(self, work: Workflow[T]) -> T:
+        self.output.note_store("latest")
+        upload(work.packs, self.output, self.progress, self.may_upload)
+        return self._on_cluster(work) if self.target.address else self._here(work)
+
+    def _here(self, work: Workflow[T]) -> T:
+        store, progress = self.output.store, self.progress
+        if store.files.remote or self.output.has_had_jobs():  # else the folder's lock has settled it
+            ensure_free(store)
+        engine = Engine(lambda: progress.runs_on(preflight(work, store, this_machine)), self.output.log)
+        with Heartbeat(store, progress) as heartbeat:
+            heartbeat.failures = engine.failures
+            return run_workflow(work, store, engine, progress)
+
+    def _on_cluster(self, work: Workflow[T]) -> T:
+        store, launched = self.output.store, self.target.launched
+        request = {
+            "kind": type(work).__name__,
+            "work": TypeAdapter(type(work)).dump_python(work, mode="json"),
+            "launchable": launched.launchable if launched else [],
+        }
+        engine = JobEngine(self.target, request, store, self.progress, self.output.log)
+        return run_workflow(work, store, engine, self.progress)

@@ -1,0 +1,74 @@
+"""Writing a sweep's findings to its folder, with a record of what produced them."""
+
+from __future__ import annotations
+
+import json
+from dataclasses import asdict
+from datetime import UTC, datetime
+from importlib.metadata import version
+
+import pandas as pd
+
+from raybench.data.dataset import Dataset
+from raybench.data.settings import PHANTOMS
+from raybench.hardware.machine import environment
+from raybench.pipeline.masking import PredictedMasks
+from raybench.pipeline.publish.pictures import pictures
+from raybench.pipeline.publish.rows import tabulate
+from raybench.pipeline.stages.findings import Findings
+from raybench.results.loading import FORMAT, PROVENANCE, picture_file
+from raybench.results.output import Output, make_room, write_whole
+from raybench.storage.files import Files
+from raybench.storage.store import Json, digest
+from raybench.study.files import write_study
+from raybench.study.schema import Study
+
+
+def publish(
+    findings: Findings, study: Study, dataset: Dataset, drawn: PredictedMasks | None, fitted: list[str], output: Output
+) -> None:
+    """Write the measured tables, the pictures and the study. Other results in the folder are archived first."""
+    study, store, folder = _with_workers(study, findings), output.store, output.folder
+    tables = tabulate(findings, study, dataset, store)
+    shown = list(pictures(findings, study, dataset, drawn, output))
+    provenance = _provenance(study, dataset, tables, store.record("environment") or environment()) | {
+        "notes": list(map(str, dataset.audit.notes + (drawn.notes if drawn else []))),
+        "fitted": fitted,
+        "segmenter": drawn.facts if drawn else None,
+        "pictures": [{"kind": each.kind, "title": each.title, "rows": each.rows} for each in shown],
+    }
+    provenance["created"] = make_room(Files(str(folder)), provenance)
+    output.note_store("published")
+
+    for name, frame in tables.items():
+        write_whole(folder / f"{name}.parquet", frame.to_parquet(index=False))
+    for place, picture in enumerate(shown):
+        write_whole(picture_file(folder, place), picture.png)
+    write_whole(folder / "study.yaml", write_study(study).encode())
+    write_whole(folder / PROVENANCE, json.dumps(provenance, indent=2).encode())
+
+
+def _with_workers(study: Study, findings: Findings) -> Study:
+    trained = {
+        use.source: study.sources[use.source].model_copy(update={"workers": choice.workers})
+        for use, choice in findings.choices.items()
+        if choice.workers
+    }
+    return study.model_copy(update={"sources": study.sources | trained})
+
+
+def _provenance(study: Study, dataset: Dataset, tables: dict[str, pd.DataFrame], machine: Json) -> Json:
+    settings, whole = study.model_dump(mode="json"), dataset.materials[0]
+    contents = {name: int(pd.util.hash_pandas_object(frame).sum()) for name, frame in tables.items()}
+    return {
+        "format": FORMAT,
+        "created": datetime.now(UTC).strftime("%Y-%m-%dT%H:%M:%SZ"),
+        "fingerprint": digest([settings, contents]),
+        "data_fingerprint": digest([whole.train, whole.val, *whole.tests.values()]),
+        "synthetic": study.data.path == PHANTOMS,
+        "versions": {"raybench": version("raybench")} | machine["versions"],
+        "hardware": machine["hardware"] | {"devices": ", ".join(sorted(set(tables["runs"].device)))},
+        "study": settings,
+        "classes": dataset.classes,
+        "materials": [asdict(material) for material in dataset.materials],
+    }

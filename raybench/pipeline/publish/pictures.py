@@ -1,0 +1,82 @@
+"""Findings as sheets of images."""
+
+from __future__ import annotations
+
+import io
+from collections.abc import Iterator, Mapping, Sequence
+
+import numpy as np
+from PIL import Image
+
+from raybench.data.dataset import Dataset
+from raybench.pipeline.masking import PredictedMasks
+from raybench.pipeline.stages.findings import Findings
+from raybench.results.loading import Picture, PictureKind
+from raybench.results.output import Output
+from raybench.sources.added import EXAMPLES_PER_CLASS
+from raybench.storage.pack import Images
+from raybench.study.schema import Study
+
+LARGEST_TILE = 128
+
+
+def pictures(
+    findings: Findings, study: Study, dataset: Dataset, drawn: PredictedMasks | None, output: Output
+) -> Iterator[Picture]:
+    store, classes = output.store, dataset.classes
+    wholes = {material.view: material.train for material in reversed(dataset.materials)}
+    for view, train in reversed(wholes.items()):
+        title = "real" if len(wholes) == 1 else f"real ({view})"
+        yield sheet("real", title, _by_class(train.open(output.local_store), classes))
+    for use, task in findings.examples.items():
+        images = Images(store.array(task.key, "pixels"), store.array(task.key, "labels"))
+        yield sheet("source", study.title(use), _by_class(images, classes))
+    for use, likeness in findings.of_sources.items():
+        assert likeness.nearest
+        rows = {
+            f"{classes[label]}{what}": store.array(likeness.nearest.key, f"{array}-{label}")
+            for label in likeness.nearest.labels
+            for what, array in (("", "made"), (": nearest real", "real"))
+        }
+        yield sheet("nearest", study.title(use), rows)
+    for (model, scenario), run in _best_runs(findings).items():
+        if maps := findings.attention.get(run, {}).get("test"):
+            rows = {name: store.array(maps[0].key, name) for name in maps[1]["rows"]}
+            yield sheet("saliency", f"{model}, {scenario}", rows)
+    if dataset.marks:
+        yield marks_sheet(dataset.marks.open(output.local_store))
+    if drawn:
+        yield sheet("masks", "masks that the segmenter drew", drawn.examples(output.local_store))
+
+
+def marks_sheet(crops: Images) -> Picture:
+    rows = {}
+    for label, name in ((1, "marked"), (0, "unmarked")):
+        for start in range(0, len(own := crops.of(label)), EXAMPLES_PER_CLASS):
+            rows[f"{name} {start + 1}…"] = own[start : start + EXAMPLES_PER_CLASS]
+    return sheet("marks", "annotation marks", rows)
+
+
+def sheet(kind: PictureKind, title: str, rows: Mapping[str, np.ndarray]) -> Picture:
+    """From uint8 [n, size, size, channel] for each row. A short row ends in white."""
+    _, size, _, channels = next(iter(rows.values())).shape
+    tiles = np.full((len(rows), EXAMPLES_PER_CLASS, size, size, channels), 255, np.uint8)
+    for places, row in zip(tiles, rows.values(), strict=True):
+        places[: len(row)] = row[:EXAMPLES_PER_CLASS]
+    image = Image.fromarray(tiles.swapaxes(1, 2).reshape(len(rows) * size, -1, channels).squeeze())
+    if size > LARGEST_TILE:
+        image = image.resize((EXAMPLES_PER_CLASS * LARGEST_TILE, len(rows) * LARGEST_TILE))
+    image.save(file := io.BytesIO(), "PNG")
+    return Picture(kind, title, list(rows), file.getvalue())
+
+
+def _by_class(images: Images, classes: Sequence[str]) -> dict[str, np.ndarray]:
+    places = {classes[label]: np.flatnonzero(images.labels == label) for label in np.unique(images.labels)}
+    return {name: images.pixels[own[:EXAMPLES_PER_CLASS]] for name, own in places.items()}
+
+
+def _best_runs(findings: Findings) -> dict[tuple[str, str], tuple[str, str, int]]:
+    """As the comparison chooses them: on validation, and in a tie the lowest seed."""
+    ranked = sorted(findings.trained, key=lambda each: (round(each.facts["score"], 12), -each.seed))
+    best = {(each.model, each.scenario): (each.model, each.scenario, each.seed) for each in ranked}
+    return {arm: best[arm] for arm in findings.tunings if arm in best}

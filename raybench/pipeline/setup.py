@@ -1,0 +1,62 @@
+"""How work on a study begins: its images are listed, its folder is claimed, and both are prepared."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+from rich.console import Console
+
+from raybench.data.dataset import Dataset
+from raybench.data.inputs import Inputs, list_inputs
+from raybench.data.phantoms import phantoms_in
+from raybench.data.prepare import prepare
+from raybench.data.scanning import Masks
+from raybench.data.settings import PHANTOMS
+from raybench.engine.progress import Progress
+from raybench.engine.target import ExecutionTarget
+from raybench.pipeline.folder_sources import read_folder_sources
+from raybench.pipeline.masking import Masking, PredictedMasks, masking_for
+from raybench.pipeline.stages.experiment import Experiment
+from raybench.results.output import Output
+from raybench.study.fit import fit
+from raybench.study.resolve import resolve
+from raybench.study.schema import Study
+
+
+@dataclass(frozen=True)
+class SweepSetup:
+    study: Study
+    fitted: list[str]
+    """What was chosen for the data and the hardware."""
+    inputs: Inputs
+    output: Output
+    progress: Progress
+
+    def masking(self) -> Masking | None:
+        return masking_for(self.inputs, self.study, self.output.local_store, self.progress)
+
+    def prepared(self, drawn: PredictedMasks | None) -> tuple[Dataset, Experiment]:
+        """The images audited, split and packed, and the study resolved on them."""
+        study, store, masks = self.study, self.output.local_store, drawn.masks if drawn else Masks()
+        dataset = prepare(self.inputs, study.data, study.variants, masks, store, self.progress)
+        resolved = resolve(study, dataset)
+        pools = read_folder_sources(resolved, dataset, store, self.progress)
+        return dataset, Experiment(resolved, dataset.classes, dataset.materials, pools)
+
+
+@contextmanager
+def set_up(
+    study: Study, target: ExecutionTarget, out: str | Path | None, doing: str, quiet: bool
+) -> Iterator[SweepSetup]:
+    output, data = Output.choose(out, study.name, target.storage), study.data
+    inputs = None if data.path == PHANTOMS else list_inputs(data, Path(data.path), ignore=output.folder)
+    with output.claimed(), Progress(output.store, Console(stderr=True, quiet=quiet)) as progress:
+        progress.say(f"{doing} '{study.name}' on {target.title}. Data: {data.path}. {output}")
+        inputs = inputs or list_inputs(data, phantoms_in(output.folder))
+        study, fitted = fit(study, inputs, target.has_gpu()) if study.fit else (study, [])
+        if fitted:
+            progress.say("\n  ".join(fitted))
+        yield SweepSetup(study, fitted, inputs, output, progress)

@@ -1,0 +1,1 @@
+"""A results folder: its tables' schemas, loading them, and writing there safely."""

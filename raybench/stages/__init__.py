@@ -1,1 +1,0 @@
-"""The stages of a study. Each is a coroutine that awaits its units, so all work starts as soon as it can."""

@@ -1,0 +1,1 @@
+"""Files, the store of finished tasks, and packed images."""

@@ -1,1 +1,0 @@
-"""Carrying out work: where it runs, getting each unit from the store or the engine, and showing how far it is."""
