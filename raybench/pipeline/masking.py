@@ -96,8 +96,8 @@ class PredictedMasks:
         reasons = ", ".join(f"{count:,} {reason}" for reason, count in Counter(self.implausible.values()).most_common())
         implausible = f"{len(self.implausible):,} of its masks are implausible ({reasons}); `samples.note` names them"
         return [
-            f"The segmenter drew the masks of {len(self.places):,} images.",
-            *[implausible] * bool(self.implausible),
+            Note(f"The segmenter drew the masks of {len(self.places):,} images"),
+            *[Note(implausible)] * bool(self.implausible),
         ]
 
     def examples(self, store: Store) -> dict[str, np.ndarray]:
