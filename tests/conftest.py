@@ -104,7 +104,7 @@ def inline(monkeypatch):
         return run_workflow(form.validate_python(json.loads(form.dump_json(work))), *rest)
 
     monkeypatch.setattr("raybench.pipeline.dispatch.Engine", Inline)
-    monkeypatch.setattr("raybench.pipeline.dispatch.conduct", as_on_a_cluster)
+    monkeypatch.setattr("raybench.pipeline.dispatch.run_workflow", as_on_a_cluster)
     for form, blank in {"svg": '<svg width="1" height="1"></svg>', "pdf": b"", "png": b""}.items():
         monkeypatch.setattr(f"raybench.report.charts.{form}", lambda _, blank=blank: blank)
     return ran

@@ -23,7 +23,7 @@ class Bullets:
 
 
 @dataclass(frozen=True)
-class Json:
+class Facts:
     """Names and values, which may be nested."""
 
     values: Mapping[str, Any]
@@ -58,7 +58,7 @@ class Fold:
     blocks: list[Block]
 
 
-Block = str | Alert | Bullets | Json | Figure | Table | Fold
+Block = str | Alert | Bullets | Facts | Figure | Table | Fold
 """A string is a paragraph."""
 
 

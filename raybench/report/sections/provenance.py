@@ -2,14 +2,14 @@
 
 from collections.abc import Iterator
 
-from raybench.report.blocks import Block, Bullets, Fold, Json
+from raybench.report.blocks import Block, Bullets, Facts, Fold
 from raybench.report.overview import Overview
 from raybench.report.wording import plain
 
 
 def provenance(found: Overview) -> Iterator[Block]:
     study, facts = found.results.study, found.results.provenance
-    yield Json(
+    yield Facts(
         {
             "created": facts["created"],
             "data": study["data"]["path"],
@@ -21,4 +21,4 @@ def provenance(found: Overview) -> Iterator[Block]:
     )
     if fitted := facts.get("fitted"):
         yield Bullets(list(fitted))
-    yield Fold("The resolved study", [Json(study)])
+    yield Fold("The resolved study", [Facts(study)])
