@@ -7,7 +7,8 @@ from pathlib import Path
 
 import pandas as pd
 
-from raybench.data.spreadsheet import header_key, read_table
+from raybench.data.layouts.listing import split_named
+from raybench.data.spreadsheet import as_text, header_key, read_table
 from raybench.errors import InputError, some, suggest
 
 USUAL = {
@@ -59,3 +60,22 @@ def _only(path: Path, role: str, matches: list[str]) -> str:
             f"Rename all but one, or name it in data.columns.{role}"
         )
     return matches[0]
+
+
+def split_column(table: pd.DataFrame) -> str | None:
+    """The header of the column that gives the split: a usual one, or else any whose values are names of splits."""
+    for rank in USUAL["split"]:
+        if found := [str(name) for name in table if header_key(str(name)) in rank.split()]:
+            break
+    else:
+        found = [str(name) for name, cells in table.items() if _names_splits(cells)]
+    if len(found) > 1:
+        raise InputError(f"several columns could be the split: {some(found)}")
+    return found[0] if found else None
+
+
+def _names_splits(cells: pd.Series) -> bool:
+    if not all(split_named(text) for cell in cells.head(20) if (text := as_text(cell))):
+        return False
+    splits = {split_named(text) for cell in cells if (text := as_text(cell))}
+    return len(splits) > 1 and None not in splits

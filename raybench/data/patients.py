@@ -1,0 +1,73 @@
+"""Patient ids: which column holds them, and which spellings are one patient."""
+
+from __future__ import annotations
+
+import re
+import unicodedata
+from collections.abc import Iterable
+
+import pandas as pd
+
+from raybench.data.images import NOBODY
+from raybench.data.spreadsheet import as_text, header_key
+from raybench.errors import InputError, some
+
+MIN_PATIENTS = 5
+"""Fewer distinct values are a category, such as a site or a treatment arm, unless a header says otherwise."""
+_NUMBERED = ("", "id", "ids", "no", "nr", "num", "number", "code", "key", "uid", "identifier")
+
+
+def _spellings(words: str) -> set[str]:
+    return {word + end for word in words.split() for end in _NUMBERED} | {f"id{word}" for word in words.split()}
+
+
+_CERTAIN = [
+    {"patient", "patientid", "patientno", "patientnumber"},
+    {"subject", "subjectid", "participant", "participantid", "pid"},
+    _spellings("patient patients paciente anonpatient subject subj participant person individual donor"),
+    _spellings("pat pt mrn medicalrecord ptid nhs") - {"pt", "pat"} | {"empi", "eid"},
+    {"patientname", "patientsname", "subjectname"},
+    {"caseid", "lesionid"},
+]
+_POSSIBLE = [
+    _spellings("case pat animal mouse"),
+    _spellings("group"),
+    _spellings("lesion study studyinstance exam accession slide wsi specimen"),
+    _spellings("series seriesinstance volume video"),
+]
+HEADERS = frozenset().union(*_CERTAIN, *_POSSIBLE)
+"""All headers of a patient column, spelled as by `header_key`."""
+
+
+def patient_column(table: pd.DataFrame) -> str | None:
+    """The header of the column that identifies patients, or failing that their lesions, studies or slides.
+
+    A header with other meanings, such as `group` or `case`, counts only if its column has enough distinct values.
+    """
+    for rank in (*_CERTAIN, *_POSSIBLE):
+        needed = 0 if rank in _CERTAIN else min(MIN_PATIENTS, len(table) / 2)
+        columns = [(str(name), cells) for name, cells in table.items() if header_key(str(name)) in rank]
+        found = [name for name, cells in columns if len(set(patient_ids(cells)) - {None}) >= max(needed, 1)]
+        if len(found) > 1:
+            raise InputError(f"several columns could be the patient: {some(found)}")
+        if found:
+            return found[0]
+    return None
+
+
+def patient_ids(cells: Iterable[object]) -> list[str | None]:
+    """Each cell as a patient id, or None for a blank or a placeholder such as `unknown`.
+
+    Spellings of one id (`1`, `1.0` and `001`; `P1`, `p1` and `P-01`) all become the first of them in sorted order.
+    An id that is always spelled alike stays as it is, since group names seed the split.
+    """
+    texts = list(map(as_text, cells))
+    first: dict[str, str] = {}
+    ids = {text: first.setdefault(patient_key(text), text) for text in sorted(set(texts)) if not NOBODY.fullmatch(text)}
+    return list(map(ids.get, texts))
+
+
+def patient_key(text: str) -> str:
+    """What all spellings of an id share: its words and numbers, without case, punctuation or leading zeros."""
+    text = re.sub(r"^(\d+)[.,]0+$", r"\1", unicodedata.normalize("NFKC", text).casefold())
+    return " ".join(part.lstrip("0") or "0" for part in re.findall(r"^-(?=\d)|\d+|[^\W\d_]+", text)) or text
