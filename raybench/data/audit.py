@@ -25,7 +25,7 @@ from raybench.results.tables import table
 def audit(items: Sequence[Item], scans: dict[int, Scanned], data: Data, implausible: Mapping[str, str]) -> Audit:
     """`scans` are by place in `items`. An item without one is unwanted, or could not be read."""
     places, patients = np.array(list(scans)), named_patients(items, data.group)
-    pairs = places[duplicate_pairs(np.stack([scan.thumbnail for scan in scans.values()]))]
+    pairs = places[duplicate_pairs(np.stack([scan.fingerprint for scan in scans.values()]))]
     links, in_headers = _header_patients(items, scans)
     reasons = [_reason(item, scans.get(place)) for place, item in enumerate(items)]
     names = [item.site + patient if patient else item.name for patient, item in zip(patients, items, strict=True)]

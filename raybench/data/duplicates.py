@@ -1,7 +1,8 @@
 """Finding images that show the same picture, perhaps resized, recompressed or brightened.
 
-All chests share their coarse shapes, so images are compared on finer detail, such as ribs. A shared frame or mask
-can outweigh that detail, so a pair must also share the texture inside it.
+All chests share their coarse shapes, so candidates are found by finer detail, such as ribs. A shared frame or mask
+can outweigh that detail, so a pair must also share the texture inside it. Smooth images, and those with many
+look-alikes, can agree in both by chance: they must share their pixel-level grain as well.
 """
 
 from __future__ import annotations
@@ -15,19 +16,27 @@ from scipy.fft import dctn
 from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 
-from raybench.data.texture import shared_texture
+from raybench.data.texture import is_smooth, same_grain, shared_texture
 from raybench.errors import InputError
 
 SIDE = 32
+SMALLEST = 24
+"""Smaller images are enlarged smoothly, since they would all share the edges of repeated pixels."""
+BLANK = 2
+"""An image whose grey levels span no more than this shows nothing, and is no duplicate of anything."""
 DETAIL = (6, 24)
 """The band of spatial frequencies that is compared, in half cycles per image."""
 SAME = 0.96
-"""The correlation from which two images count as one picture."""
+"""The correlation of detail from which two images are candidates."""
 SAME_TEXTURE = 0.94
+MAX_LOOK_ALIKES = 3
+"""The detail of an image with more candidates than this does not identify it."""
+MAX_CHAIN = 6
+"""In a larger set of duplicates, every image must itself match the set's centre."""
 PATIENCE = 5
-"""A pair is skipped once so many better matches of each image had another texture: a frame can match thousands."""
+"""A pair is skipped once so many better candidates of each image have failed: a frame can match thousands."""
 MISSED = 1 / 2000
-"""Only images with the same random hash in some table are compared. That misses this share of pairs at `SAME`."""
+"""Only images with the same random hash in some table are compared. That misses this fraction of pairs at `SAME`."""
 FEWEST_BITS = 12
 BLOCK = 2048
 MAX_PAIRS = 3_000_000
@@ -37,14 +46,25 @@ def thumbnail(image: Image.Image) -> np.ndarray:
     return np.asarray(image.convert("L").resize((SIDE, SIDE), Image.Resampling.BOX))
 
 
-def duplicate_pairs(thumbnails: np.ndarray) -> np.ndarray:
-    """int [pair, 2]: the places of images that are the same picture."""
+def fingerprint(image: Image.Image, whole: np.ndarray) -> np.ndarray:
+    """What is compared of an image: its thumbnail `whole`, or that of its content if most of it is plain margin."""
+    content = np.abs(whole - np.float32(np.sort(whole[:: SIDE - 1, :: SIDE - 1], axis=None)[1]))  # from the corners
+    columns, rows = (np.flatnonzero(sums >= sums.max() / 8) for sums in (content.sum(0), content.sum(1)))
+    cells = np.array([columns[0], rows[0], columns[-1] + 1, rows[-1] + 1])
+    if np.prod(cells[2:] - cells[:2]) > SIDE**2 / 3 and max(image.size) >= SMALLEST:
+        return whole
+    left, top, right, bottom = cells * np.tile(image.size, 2) / SIDE
+    return np.asarray(image.convert("L").resize((SIDE, SIDE), Image.Resampling.BICUBIC, (left, top, right, bottom)))
+
+
+def duplicate_pairs(fingerprints: np.ndarray) -> np.ndarray:
+    """int [pair, 2]: the indices of images that are the same picture."""
+    indices = np.flatnonzero(np.ptp(fingerprints, axis=(1, 2)) > BLANK)
     seen: dict[bytes, int] = {}
-    originals = np.array([seen.setdefault(image.tobytes(), n) for n, image in enumerate(thumbnails)])
-    places = np.arange(len(thumbnails))
-    distinct = places[originals == places]
-    exact = np.stack([originals, places], axis=1)[originals != places]
-    return np.unique(np.concatenate([exact, distinct[_near_pairs(thumbnails[distinct])]]), axis=0)
+    originals = np.array([seen.setdefault(fingerprints[index].tobytes(), index) for index in indices], int)
+    distinct = indices[originals == indices]
+    exact = np.stack([originals, indices], axis=1)[originals != indices]
+    return np.unique(np.concatenate([exact, distinct[_near_pairs(fingerprints[distinct])]]), axis=0)
 
 
 def join(names: list[str], pairs: np.ndarray) -> np.ndarray:
@@ -64,27 +84,53 @@ def detail(thumbnails: np.ndarray) -> np.ndarray:
     return np.ascontiguousarray(weighted / np.linalg.norm(weighted, axis=1, keepdims=True).clip(min=1))
 
 
-def _near_pairs(thumbnails: np.ndarray) -> np.ndarray:
-    details = np.concatenate([detail(thumbnails[n : n + BLOCK]) for n in range(0, len(thumbnails), BLOCK)])
-    matches: set[tuple[int, int]] = set()
-    for batch in _matches(details):
-        matches.update(zip(*batch.tolist(), strict=True))
-        if len(matches) > MAX_PAIRS:
+def _near_pairs(images: np.ndarray) -> np.ndarray:
+    if not len(images):
+        return np.zeros((0, 2), int)
+    details = np.concatenate([detail(images[n : n + BLOCK]) for n in range(0, len(images), BLOCK)])
+    candidates: set[tuple[int, int]] = set()
+    for batch in _candidates(details):
+        candidates.update(zip(*batch.tolist(), strict=True))
+        if len(candidates) > MAX_PAIRS:
             raise InputError("thousands of the images are copies of one picture, or look like it; remove the copies")
-    pairs, failures = [], [0] * len(thumbnails)
-    for a, b in sorted(matches, key=lambda pair: (-float(details[pair[0]] @ details[pair[1]]), pair)):
+    look_alikes = np.bincount(np.array(list(candidates), int).ravel())
+
+    def same(a: int, b: int) -> bool:
+        common = max(look_alikes[a], look_alikes[b]) > MAX_LOOK_ALIKES
+        if (common or is_smooth(images[a]) or is_smooth(images[b])) and not same_grain(images[a], images[b]):
+            return False
+        return shared_texture(images[a], images[b]) >= SAME_TEXTURE
+
+    pairs, failures = [], [0] * len(images)
+    for a, b in sorted(candidates, key=lambda pair: (-float(details[pair[0]] @ details[pair[1]]), pair)):
         if min(failures[a], failures[b]) >= PATIENCE:
             continue
-        if shared_texture(thumbnails[a], thumbnails[b]) < SAME_TEXTURE:
+        if same(a, b):
+            pairs.append((a, b))
+        else:
             failures[a] += 1
             failures[b] += 1
-        else:
-            pairs.append((a, b))
-    return np.array(pairs, int).reshape(-1, 2)
+    return np.array(_without_chains(pairs), int).reshape(-1, 2)
 
 
-def _matches(details: np.ndarray) -> Iterator[np.ndarray]:
-    """int [2, pair]: the places of details that correlate by `SAME`, in batches that may repeat a pair."""
+def _without_chains(pairs: list[tuple[int, int]]) -> list[tuple[int, int]]:
+    """`pairs`, which come best first, less those that would link unlike images into a large set."""
+    matches: dict[int, set[int]] = {}
+    for pair in pairs:
+        for index in pair:
+            matches.setdefault(index, set()).update(pair)
+    sets = {index: {index} for index in matches}
+    for a, b in pairs:
+        if sets[a] is sets[b]:
+            continue
+        merged = sets[a] | sets[b]
+        if len(merged) <= MAX_CHAIN or any(merged <= matches[centre] for centre in merged):
+            sets.update(dict.fromkeys(merged, merged))
+    return [(a, b) for a, b in pairs if sets[a] is sets[b]]
+
+
+def _candidates(details: np.ndarray) -> Iterator[np.ndarray]:
+    """int [2, pair]: the indices of details that correlate by `SAME`, in batches that may repeat a pair."""
     # Hashes lengthen with the set, so that buckets stay small. More tables make up for the pairs that this parts.
     bits = max(FEWEST_BITS, len(details).bit_length() - 4)
     collides = (1 - math.acos(SAME) / math.pi) ** bits
@@ -94,12 +140,12 @@ def _matches(details: np.ndarray) -> Iterator[np.ndarray]:
         for buckets in _buckets((details @ planes > 0) @ (1 << np.arange(bits))):
             for start in range(0, buckets.shape[1] - 1, BLOCK):
                 later = details[buckets[:, start:]]
-                bucket, *places = np.nonzero(np.triu(later[:, :BLOCK] @ later.mT >= SAME, 1))
-                yield buckets[bucket, start + np.stack(places)]
+                bucket, *indices = np.nonzero(np.triu(later[:, :BLOCK] @ later.mT >= SAME, 1))
+                yield buckets[bucket, start + np.stack(indices)]
 
 
 def _buckets(hashes: np.ndarray) -> Iterator[np.ndarray]:
-    """int [bucket, member]: the places of equal hashes, in batches of buckets of one size."""
+    """int [bucket, member]: the indices of equal hashes, in batches of buckets of one size."""
     order = np.argsort(hashes, kind="stable")
     _, starts, sizes = np.unique(hashes[order], return_index=True, return_counts=True)
     for size in np.unique(sizes):

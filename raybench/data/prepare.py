@@ -28,7 +28,7 @@ from raybench.results.tables import table
 from raybench.storage.pack import Images, Pack
 from raybench.storage.store import Json, Store, make_key
 
-VERSION = 3
+VERSION = 4
 """Raise this when a change of code changes the pixels, the split or the audit."""
 TABLES = ("samples", "duplicates", "shortcuts")
 _NOTES = TypeAdapter(list[Note])

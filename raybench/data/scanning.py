@@ -12,7 +12,7 @@ import psutil
 from PIL import Image
 
 from raybench.data import marks
-from raybench.data.duplicates import thumbnail
+from raybench.data.duplicates import fingerprint, thumbnail
 from raybench.data.images import binary, cut
 from raybench.data.inputs import Inputs, Item
 from raybench.data.reading import all_read, read_all
@@ -28,6 +28,8 @@ class Scanned:
     views: dict[View, np.ndarray] | None
     """uint8 [size, size, channel] for each view. None if one needs the mask, and that is empty."""
     thumbnail: np.ndarray
+    fingerprint: np.ndarray
+    """What is compared to find duplicates."""
     mask: np.ndarray | None
     """bool, as small as the thumbnail."""
     content: bytes
@@ -86,9 +88,11 @@ def scan(item: Item, mask_of: MaskOf, views: Sequence[View], data: Data) -> Scan
     cuts = {view: pixels for view in views if (pixels := in_view(read.image, mask, view, data.size)) is not None}
     detect = data.marks and data.marks.source == DETECT
     crop = crop_for_marks(read.image, None if data.view == "full" else mask) if detect else None
+    whole = thumbnail(read.image)
     return Scanned(
         views=cuts if len(cuts) == len(views) else None,
-        thumbnail=thumbnail(read.image),
+        thumbnail=whole,
+        fingerprint=fingerprint(read.image, whole),
         mask=None if mask is None else thumbnail(binary(mask)) > 127,
         content=sha256(read.image.tobytes()).digest(),
         properties=read.properties,
