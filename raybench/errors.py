@@ -2,6 +2,10 @@
 
 from collections.abc import Iterable, Sequence
 from difflib import get_close_matches
+from traceback import walk_tb
+
+PLUGIN_MODULE = "raybench_plugin_"
+"""How the name of a plug-in's module begins."""
 
 
 class InputError(Exception):
@@ -21,7 +25,21 @@ class IncompleteError(Exception):
 
 
 def first_line(error: BaseException) -> str:
-    return str(error).strip().partition("\n")[0][:300] or type(error).__name__
+    """An error in one line. One that arose in a plug-in begins with its file, line and type."""
+    message = str(error.msg if isinstance(error, SyntaxError) else error).strip().partition("\n")[0][:300]
+    if location := plugin_line(error):
+        return f"{location}: {type(error).__name__}: {message}".removesuffix(": ")
+    return message or type(error).__name__
+
+
+def plugin_line(error: BaseException) -> str | None:
+    """The last line of a plug-in that `error` passed through, such as `mine.py, line 12`."""
+    if isinstance(error, SyntaxError) and error.lineno:
+        return f"{error.filename}, line {error.lineno}"
+    for frame, line in reversed(list(walk_tb(error.__traceback__))):
+        if frame.f_globals.get("__name__", "").startswith(PLUGIN_MODULE):
+            return f"{frame.f_code.co_filename}, line {line}"
+    return None
 
 
 def suggest(given: str, choices: Iterable[str]) -> str:

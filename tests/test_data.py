@@ -27,7 +27,7 @@ def read(worker):
     def read(root, **settings):
         data, progress = Data(path=str(root), size=16, **settings), Progress(worker.store, Console(quiet=True))
         dataset = prepare(list_inputs(data, root), data, [(data.view, 1.0)], Masks(), worker.store, progress)
-        (material,) = dataset.materials
+        (material,) = dataset.splits
         return SimpleNamespace(**vars(dataset.audit), **vars(material), **material.tests, classes=dataset.classes)
 
     return read

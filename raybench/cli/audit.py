@@ -47,7 +47,7 @@ def audit(
     settings = (fit(study, inputs, on_gpu=False)[0] if study.fit else study).data
     # Cutting the smallest views is enough to find the empty masks that a sweep would exclude.
     lenient = settings.model_copy(update={"unreadable": "exclude", "size": 8})
-    cropped = list(dict.fromkeys(view for view, _ in study.variants if view != "full"))
+    cropped = [view for view in study.views if view != "full"]
     masked = all(item.file.masks for item in inputs.items if not item.unwanted)
     with Progress(output.local_store, Console(stderr=True, quiet=quiet)) as progress:
         scans, errors = scan_inputs(inputs, lenient, cropped * masked, Masks(), progress)

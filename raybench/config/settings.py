@@ -58,3 +58,5 @@ def located(path: str, info: ValidationInfo) -> str:
 Located = Annotated[str, AfterValidator(located)]
 Many = Annotated[tuple[T, ...], BeforeValidator(lambda given: [given] if isinstance(given, str | dict) else given)]
 """A list, whose brackets may be left out if it has one item."""
+Replicates = Annotated[Literal[1, "each"], BeforeValidator(lambda given: 1 if given == "1" else given)]
+"""One for all seeds, or one for each."""

@@ -19,7 +19,7 @@ from raybench.data.shortcuts import probe_shortcuts
 from raybench.data.split import assign_splits
 from raybench.errors import InputError
 from raybench.results.notes import Note
-from raybench.results.tables import table
+from raybench.results.tables import CROSS_VALIDATION, table
 
 
 def audit(items: Sequence[Item], scans: dict[int, Scanned], data: Data, implausible: Mapping[str, str]) -> Audit:
@@ -98,7 +98,7 @@ def _duplicates(samples: pd.DataFrame, scans: dict[int, Scanned], pairs: np.ndar
 
 
 def _shortcuts(samples: pd.DataFrame, scans: dict[int, Scanned]) -> pd.DataFrame:
-    seen = samples[samples.split.isin(["train", "val"])]
+    seen = samples[samples.split.isin(["train", "val", CROSS_VALIDATION])]
     chosen = [scans[place] for place in seen.index]
     masks = [scan.mask for scan in chosen if scan.mask is not None]
     probes = probe_shortcuts(

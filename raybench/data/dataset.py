@@ -14,7 +14,7 @@ from raybench.storage.pack import Pack
 
 @dataclass(frozen=True)
 class PreparedSplits:
-    """The real images in one view, with one fraction of the training set. It names no file."""
+    """The real images of one data variant. It names no file."""
 
     view: View
     fraction: float
@@ -24,6 +24,12 @@ class PreparedSplits:
     """`test`, and the external sets."""
     masks: dict[str, Pack]
     """For each test set whose masks are known, those masks in this view, as 0 or 255."""
+    fold: int | None = None
+    replicate: int | None = None
+
+    @property
+    def variant(self) -> DataVariant:
+        return DataVariant(self.view, self.fraction, self.fold, self.replicate)
 
     @property
     def packs(self) -> list[Pack]:
@@ -45,13 +51,13 @@ class Audit:
 class Dataset:
     audit: Audit
     classes: tuple[str, ...]
-    materials: tuple[PreparedSplits, ...]
-    """The first is the whole training set, in the data's own view."""
+    splits: tuple[PreparedSplits, ...]
+    """The first has the whole training set (of the first fold), in the data's own view."""
     thumbnails: Pack
     """Those of all images, uncropped: label 0 in training, and 1 if held out."""
     marks: Pack | None
     """Some crops with annotation marks (label 1) and without (0), to check by eye."""
 
 
-def by_variant(materials: Iterable[PreparedSplits]) -> dict[DataVariant, PreparedSplits]:
-    return {DataVariant(each.view, each.fraction): each for each in materials}
+def by_variant(splits: Iterable[PreparedSplits]) -> dict[DataVariant, PreparedSplits]:
+    return {each.variant: each for each in splits}

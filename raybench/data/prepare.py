@@ -20,11 +20,12 @@ from raybench.data.marked import contact_sheet
 from raybench.data.reading import all_read, read_all
 from raybench.data.scanning import MaskOf, Masks, Scanned, in_view, scan_inputs, stacked
 from raybench.data.settings import DETECT, Data, DataVariant, View
-from raybench.data.split import fraction_of
+from raybench.data.split import fraction_of, in_fold
 from raybench.engine.progress import Progress
 from raybench.errors import InputError
 from raybench.results.notes import Note
-from raybench.results.tables import table
+from raybench.results.tables import CROSS_VALIDATION, table
+from raybench.seeds import derive
 from raybench.storage.pack import Images, Pack
 from raybench.storage.store import Json, Store, make_key
 
@@ -38,7 +39,7 @@ _PACKS = TypeAdapter(tuple[tuple[PreparedSplits, ...], Pack, Pack | None])
 def prepare(
     inputs: Inputs, data: Data, variants: Sequence[DataVariant], masks: Masks, store: Store, progress: Progress
 ) -> Dataset:
-    """The images in each view and fraction of `variants`. They are read only if a file or a setting has changed."""
+    """The images of each variant. They are read only if a file or a setting has changed."""
     marks_file = Path(data.marks.source) if data.marks and data.marks.source != DETECT else None
     changed = marks_file.stat().st_ctime_ns if marks_file and marks_file.exists() else None
     settings = data.model_dump(mode="json", exclude={"colour", "segmenter"})
@@ -51,28 +52,28 @@ def prepare(
 
 
 def _serves(facts: Json, data: Data, store: Store) -> bool:
-    materials, *others = _PACKS.validate_python(facts["packs"])
-    packs = [*(pack for material in materials for pack in material.packs), *filter(None, others)]
+    splits, *others = _PACKS.validate_python(facts["packs"])
+    packs = [*(pack for each in splits for pack in each.packs), *filter(None, others)]
     colour = facts["coloured"] if data.colour is None else data.colour
-    return colour == (materials[0].train.channels == 3) and all(store.has(pack.key) for pack in packs)
+    return colour == (splits[0].train.channels == 3) and all(store.has(pack.key) for pack in packs)
 
 
 def _read(
     inputs: Inputs, data: Data, variants: Sequence[DataVariant], masks: Masks, store: Store, progress: Progress
 ) -> Json:
-    views = list(dict.fromkeys(view for view, _ in variants))
+    views = list(dict.fromkeys(variant.view for variant in variants))
     named_patients(inputs.items, data.group)  # a mistyped pattern is refused before the long part
     scans, _ = scan_inputs(inputs, data, views, masks, progress)
     found = audit(inputs.items, scans, data, masks.implausible)
     samples = found.samples[found.samples.split != "excluded"]
-    coloured = {place for place, scan in scans.items() if scan.views and scan.views[views[0]].shape[2] == 3}
-    mostly_coloured = bool(samples.index[samples.split == "train"].isin(coloured).mean() >= 0.5)
+    coloured = {index for index, scan in scans.items() if scan.views and scan.views[views[0]].shape[2] == 3}
+    mostly_coloured = bool(samples.index[samples.split.isin(["train", CROSS_VALIDATION])].isin(coloured).mean() >= 0.5)
     colour = mostly_coloured if data.colour is None else data.colour
 
     packer = _Packer(inputs, samples, scans, data, colour, masks.of, store, progress)
-    materials = by_variant(each for view in views for each in packer.materials(view, variants))
+    splits = by_variant(each for view in views for each in packer.splits(view, variants))
     sheet = Pack.write(store, contact_sheet(inputs, found.samples, masks.of, data), 2) if data.marks else None
-    packs = tuple(materials[variant] for variant in variants), packer.thumbnails(), sheet
+    packs = tuple(splits[variant] for variant in variants), packer.thumbnails(), sheet
     greyed = [Note(f"{len(coloured):,} images had colour and were made grey (see data.colour)")]
     return {name: _columns(getattr(found, name)) for name in TABLES} | {
         "packs": _PACKS.dump_python(packs, mode="json"),
@@ -87,7 +88,7 @@ def _columns(frame: pd.DataFrame) -> Any:
 
 @dataclass(frozen=True)
 class _Packer:
-    """`samples` are those that were not excluded, indexed by their place among the items."""
+    """`samples` are those that were not excluded, indexed by their index among the items."""
 
     inputs: Inputs
     samples: pd.DataFrame
@@ -98,33 +99,37 @@ class _Packer:
     store: Store
     progress: Progress
 
-    def materials(self, view: View, variants: Sequence[DataVariant]) -> Iterator[PreparedSplits]:
-        tests = {split: self._rows(split) for split in ("test", *self.data.external)}
-        packs = {split: self._pixels(rows, view) for split, rows in tests.items()}
-        masked = {
-            split: rows for split, rows in tests.items() if all(self.scans[n].mask is not None for n in rows.index)
-        }
-        outlines = {split: self._outlines(rows, view) for split, rows in masked.items()}
-        train, val = self._rows("train"), self._pixels(self._rows("val"), view)
-        for fraction in (fraction for each, fraction in variants if each == view):
-            part = train.iloc[fraction_of(train, fraction, self.data.split.seed)]
-            yield PreparedSplits(view, fraction, self._pixels(part, view), val, packs, outlines)
+    def splits(self, view: View, variants: Sequence[DataVariant]) -> Iterator[PreparedSplits]:
+        sizes, variants = self.data.split, [variant for variant in variants if variant.view == view]
+        external = {name: self._tested(name, self.samples, view) for name in self.data.external}
+        for fold in dict.fromkeys(variant.fold for variant in variants):
+            samples = in_fold(self.samples, fold, sizes)
+            tested = {"test": self._tested("test", samples, view)} | external
+            tests = {name: images for name, (images, _) in tested.items()}
+            masks = {name: masks for name, (_, masks) in tested.items() if masks}
+            train, val = samples[samples.split == "train"], self._pixels(samples[samples.split == "val"], view)
+            for _, fraction, _, replicate in (variant for variant in variants if variant.fold == fold):
+                seed = derive(sizes.seed, replicate) if replicate else sizes.seed
+                subset = self._pixels(train.iloc[fraction_of(train, fraction, seed)], view)
+                yield PreparedSplits(view, fraction, subset, val, tests, masks, fold, replicate)
 
     def thumbnails(self) -> Pack:
-        pixels = np.stack([self.scans[place].thumbnail for place in self.samples.index])[..., None]
+        pixels = np.stack([self.scans[index].thumbnail for index in self.samples.index])[..., None]
         return Pack.write(self.store, Images(pixels, (self.samples.split != "train").to_numpy(np.int64)), classes=2)
 
-    def _rows(self, split: str) -> pd.DataFrame:
-        if (rows := self.samples[self.samples.split == split]).empty:
+    def _tested(self, split: str, samples: pd.DataFrame, view: View) -> tuple[Pack, Pack | None]:
+        """A test set's images, and its masks if all have one."""
+        if (rows := samples[samples.split == split]).empty:
             raise InputError(f"data.external.{split}: none of its images can be used")
-        return rows
+        masked = all(self.scans[index].mask is not None for index in rows.index)
+        return self._pixels(rows, view), self._outlines(rows, view) if masked else None
 
     def _pixels(self, rows: pd.DataFrame, view: View) -> Pack:
-        cuts = (self.scans[place].views for place in rows.index)
+        cuts = (self.scans[index].views for index in rows.index)
         return self._pack(rows, stacked([each[view] for each in cuts if each], self.colour))
 
     def _outlines(self, rows: pd.DataFrame, view: View) -> Pack:
-        items = [self.inputs.items[place] for place in rows.index]
+        items = [self.inputs.items[index] for index in rows.index]
         outline = partial(_outline, mask_of=self.mask_of, view=view, size=self.data.size)
         return self._pack(rows, np.stack(all_read(read_all(items, outline, self.progress, "Read test masks"))))
 

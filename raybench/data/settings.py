@@ -5,9 +5,9 @@ from typing import Annotated, Any, Literal, NamedTuple
 
 from pydantic import AfterValidator, BeforeValidator, Field, NonNegativeInt, ValidationInfo, field_validator
 
-from raybench.config.settings import Located, Many, Settings, located
+from raybench.config.settings import Located, Many, Replicates, Settings, located
 from raybench.data.segmenter import Segmenter
-from raybench.results.tables import MARKED
+from raybench.results.tables import CROSS_VALIDATION, MARKED
 
 DETECT = "detect"
 View = Literal["full", "crop", "masked"]
@@ -30,6 +30,9 @@ class DataVariant(NamedTuple):
 
     view: View
     fraction: float
+    fold: int | None = None
+    replicate: int | None = None
+    """The seed that this subset is for, if each seed has its own."""
 
 
 class Split(Settings):
@@ -40,6 +43,10 @@ class Split(Settings):
     seed: NonNegativeInt = 0
     reshuffle: bool = False
     """Ignore the split that the data come with."""
+    folds: int | None = Field(None, ge=3, le=20)
+    """Cross-validate instead of holding out `test`: every patient is tested in one of so many folds."""
+    replicates: Replicates = 1
+    """Without folds, whether `each` seed trains on a `fraction` subset of its own."""
 
 
 class External(Settings):
@@ -95,7 +102,9 @@ class Data(Settings):
     @field_validator("external")
     @classmethod
     def _own_names(cls, sets: dict[str, External]) -> dict[str, External]:
-        if taken := [name for name in sets if name in ("train", "val", "test", "excluded", MARKED, "")]:
+        if taken := [
+            name for name in sets if name in ("train", "val", "test", "excluded", MARKED, CROSS_VALIDATION, "")
+        ]:
             raise ValueError(f"'{taken[0]}' cannot be the name of an external set")
         return sets
 

@@ -7,6 +7,7 @@ import pandas as pd
 
 from raybench.data.settings import Split
 from raybench.errors import InputError
+from raybench.results.tables import CROSS_VALIDATION
 from raybench.seeds import derive
 
 NAMES = {"train": "training", "val": "validation", "test": "test"}
@@ -17,30 +18,67 @@ def assign_splits(samples: pd.DataFrame, sizes: Split, top_up: int = 0) -> pd.Da
     """Divide the rows whose `split` is `train`. Rows come with a `label`, a `group` and whether they are `marked`.
 
     A split that the data give is kept, and one that they lack is taken from their training images. Marked
-    images leave those first, and up to `top_up` of each class then join the test set.
+    images leave those first, and up to `top_up` of each class then join the test set. Folds pool all three splits.
     """
     samples = samples.copy()
+    if sizes.folds:
+        samples.loc[samples.split.isin(list(NAMES)), "split"] = "train"
     totals = samples.label[samples.split.isin([*NAMES, "excluded"]) & samples.label.notna()].value_counts()
     _exclude_leaks(samples)
     samples.loc[samples.marked & (samples.split == "train"), ["split", "note"]] = "excluded", HAS_MARKS
-    wanted = {split: getattr(sizes, split) for split in ("test", "val") if not (samples.split == split).any()}
-    targets = {split: _per_class(share, totals) for split, share in wanted.items()}
-    if targets:
-        _check_room(samples[samples.split == "train"], targets)
-    for split, target in targets.items():
-        pool = samples[samples.split == "train"]
-        samples.loc[pool.index[pool.group.isin(_take(pool, target, sizes.seed))], "split"] = split
-    _top_up(samples, top_up, sizes.seed)
-    for split, name in NAMES.items():
-        if lacking := sorted(set(totals.index) - set(samples.label[samples.split == split])):
-            raise InputError(f"class '{lacking[0]}' has no {name} images")
+    if sizes.folds:
+        _top_up(samples, top_up, sizes.seed)
+        samples.loc[samples.split.isin(list(NAMES)), "split"] = CROSS_VALIDATION
+        samples["fold"] = _folds(samples[samples.split == CROSS_VALIDATION], sizes.folds, sizes.seed)
+    else:
+        wanted = {split: getattr(sizes, split) for split in ("test", "val") if not (samples.split == split).any()}
+        _hold_out(samples, {split: _per_class(share, totals) for split, share in wanted.items()}, sizes.seed)
+        _top_up(samples, top_up, sizes.seed)
+    for fold in range(sizes.folds) if sizes.folds else [None]:
+        divided = in_fold(samples, fold, sizes)
+        for split, name in NAMES.items():
+            if lacking := sorted(set(totals.index) - set(divided.label[divided.split == split])):
+                advice = f" in fold {fold}; lower data.split.folds" if sizes.folds else ""
+                raise InputError(f"class '{lacking[0]}' has no {name} images{advice}")
+    return samples
+
+
+def in_fold(samples: pd.DataFrame, fold: int | None, sizes: Split) -> pd.DataFrame:
+    """`samples` with the splits of one fold: it is the test set, and the others give training and validation sets."""
+    if fold is None:
+        return samples
+    pooled = samples.split == CROSS_VALIDATION
+    split = samples.split.mask(pooled, "train").mask(pooled & samples.marked, "excluded")
+    samples = samples.assign(split=split.mask(pooled & (samples.fold.fillna(-1) == fold), "test"))
+    _hold_out(samples, {"val": _per_class(sizes.val, samples.label[pooled].value_counts())}, derive(sizes.seed, fold))
     return samples
 
 
 def fraction_of(train: pd.DataFrame, fraction: float, seed: int) -> np.ndarray:
-    """The places of a share of each class, and at least two. It holds every smaller share, and cuts few patients."""
+    """The indices of a fraction of each class, and at least two. It holds every smaller one, and cuts few patients."""
     turns = train.group.map(lambda name: derive("fraction", seed, name)).groupby(train.label)
     return np.flatnonzero(turns.rank(method="first") <= (fraction * turns.transform("size")).round().clip(lower=2))
+
+
+def _folds(pool: pd.DataFrame, folds: int, seed: int) -> pd.Series:
+    """Grouped and stratified: each group, the largest first, joins the fold that has the least of its classes."""
+    counts = pool.groupby(["group", "label"]).size().unstack(fill_value=0)
+    sizes = counts.sum(axis=1).to_dict()
+    order = sorted(sizes, key=lambda name: (-sizes[name], derive("fold", seed, name)))
+    held, chosen = np.zeros((folds, counts.shape[1])), {}
+    for group, fractions in zip(order, (counts / counts.sum()).loc[order].to_numpy(), strict=True):
+        chosen[group] = np.lexsort((held.sum(1), held @ fractions))[0]
+        held[chosen[group]] += fractions
+    return pool.group.map(chosen).astype("Int64")
+
+
+def _hold_out(samples: pd.DataFrame, targets: dict[str, dict[str, int]], seed: int) -> None:
+    """Move whole groups from `train` to each split in `targets`, which gives its images per class."""
+    if targets:
+        _check_room(samples[samples.split == "train"], targets)
+    for split, target in targets.items():
+        pool = samples[samples.split == "train"]
+        samples.loc[pool.index[pool.group.isin(_take(pool, target, seed))], "split"] = split
 
 
 def _exclude_leaks(samples: pd.DataFrame) -> None:

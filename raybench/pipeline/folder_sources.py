@@ -24,7 +24,7 @@ from raybench.study.schema import Study
 
 def read_folder_sources(study: Study, dataset: Dataset, store: Store, progress: Progress) -> dict[str, FolderSource]:
     pools: dict[str, FolderSource] = {}
-    materials = by_variant(dataset.materials)
+    materials = by_variant(dataset.splits)
     for use in study.uses:
         if not isinstance(folder := study.sources[use.source], Folder):
             continue

@@ -122,7 +122,7 @@ class PredictedMasks:
 
 def masking_for(inputs: Inputs, study: Study, store: Store, progress: Progress) -> Masking | None:
     """None if every image that needs a mask has its own."""
-    views, segmenter = [view for view, _ in study.variants if view != "full"], study.data.segmenter
+    views, segmenter = [view for view in study.views if view != "full"], study.data.segmenter
     if not views or not (bare := _bare(inputs)):
         return None
     if segmenter.pairs is None:

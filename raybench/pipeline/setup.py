@@ -44,7 +44,7 @@ class SweepSetup:
         dataset = prepare(self.inputs, study.data, study.variants, masks, store, self.progress)
         resolved = resolve(study, dataset)
         pools = read_folder_sources(resolved, dataset, store, self.progress)
-        return dataset, Experiment(resolved, dataset.classes, dataset.materials, pools)
+        return dataset, Experiment(resolved, dataset.classes, dataset.splits, pools)
 
 
 @contextmanager

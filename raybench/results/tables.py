@@ -10,6 +10,10 @@ import pandas as pd
 
 MARKED = "test, marked"
 """The `split` under which test images with annotation marks are scored once more, on their own."""
+CROSS_VALIDATION = "cross-validation"
+"""With folds, the `split` in `samples` of every image that is tested in its `fold` and trained on in the others."""
+REPEATS = ("fold", "replicate")
+"""Columns that a table has only if the study has folds, or sources of their own for each seed."""
 
 
 def _columns(text: str = "", whole: str = "", real: str = "", flags: str = "") -> dict[str, str]:
@@ -54,7 +58,9 @@ DERIVED = ("metrics", "significance", "verdicts")
 def table(name: str, rows: pd.DataFrame | Iterable[Mapping[str, Any]]) -> pd.DataFrame:
     """`rows` with the table's fixed columns first, typed even if it is empty."""
     frame, fixed = pd.DataFrame(rows), MEASURED[name]
-    return frame.reindex(columns=list(dict.fromkeys([*fixed, *frame.columns]))).astype(fixed)
+    frame = frame.drop(columns=[column for column in REPEATS if column in frame and frame[column].isna().all()])
+    repeats = {column: "Int64" if frame[column].hasnans else "int64" for column in REPEATS if column in frame}
+    return frame.reindex(columns=list(dict.fromkeys([*fixed, *frame.columns]))).astype(fixed | repeats)
 
 
 def prediction_columns(probabilities: np.ndarray, classes: Sequence[str]) -> dict[str, np.ndarray]:

@@ -3,12 +3,12 @@
 import re
 from collections.abc import Sequence
 
-_AMOUNT = re.compile(r"(?P<balance>balance)?\s*(?:(?P<times>\d+(?:\.\d+)?)\s*[x×])?|(?P<each>\d+)")
+_AMOUNT = re.compile(r"(?P<balance>balance)?\s*(?:(?P<times>\d{1,9}(?:\.\d{1,17})?)\s*[x×])?|(?P<each>\d{1,12})")
 
 
 def checked(amount: str) -> str:
     if not amount or not _AMOUNT.fullmatch(amount):
-        raise ValueError(f"'{amount}' is not an amount; write 'balance', 'balance 2x', '11x' or '2000'")
+        raise ValueError(f"'{amount:.40}' is not an amount; write 'balance', 'balance 2x', '11x' or '2000'")
     return " ".join(amount.split())
 
 

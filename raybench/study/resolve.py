@@ -22,7 +22,7 @@ SIMILARITY_IMAGES = 300
 
 def resolve(study: Study, dataset: Dataset) -> Study:
     """`study` with every default filled in that depends on the data or on other settings."""
-    materials = by_variant(dataset.materials)
+    materials = by_variant(dataset.splits)
     if study.positive is not None:
         _require_class("positive", study.positive, dataset)
     scenarios, firsts = {}, dict[DataVariant, str]()
@@ -41,7 +41,7 @@ def resolve(study: Study, dataset: Dataset) -> Study:
             sources[name] = _fitted(name, source, asked, study, dataset)
     similarity = SIMILARITY_IMAGES * judged if study.quality.similarity is None else study.quality.similarity
     filled = {
-        "data": study.data.model_copy(update={"colour": dataset.materials[0].train.channels == 3}),
+        "data": study.data.model_copy(update={"colour": dataset.splits[0].train.channels == 3}),
         "quality": study.quality.model_copy(update={"similarity": similarity}),
     }
     return study.model_copy(update=filled | {"sources": sources, "scenarios": scenarios})
@@ -70,7 +70,7 @@ def _classes_judged(
 ) -> list[str]:
     asked = {label for use in study.uses if use.source == name for label in classes_asked(use, study, materials)}
     for label in sorted(asked):
-        if dataset.materials[0].train.counts[label] < 2:
+        if dataset.splits[0].train.counts[label] < 2:
             raise InputError(
                 f"sources.{name}: class '{dataset.classes[label]}' has one training image, and FID needs two; "
                 "leave out the class with data.exclude, or the scenarios that use this source"

@@ -20,6 +20,7 @@ from pydantic import (
 
 from raybench.augment.settings import Transform
 from raybench.classify.settings import Model, Train
+from raybench.config.plugins import Plugins
 from raybench.config.searchable import grid_size
 from raybench.config.settings import Gpu, Many, Settings, Tracker
 from raybench.data.settings import Data, DataVariant, View
@@ -97,6 +98,8 @@ def _written(source: Source) -> dict[str, Any]:
 
 class Study(Settings):
     name: str = Field(min_length=1)
+    plugins: Plugins = ()
+    """Python files that define sources, models or transforms. They are loaded before the keys below are read."""
     data: Data
     fit: bool = False
     """Fit the sizes that the study leaves open to the data and the hardware."""
@@ -146,6 +149,11 @@ class Study(Settings):
         return model.training(self.train).overridden(scenario.train)
 
     @property
+    def views(self) -> list[View]:
+        """The data's own, then those of the scenarios."""
+        return list(dict.fromkeys([self.data.view, *(each.view or self.data.view for each in self.scenarios.values())]))
+
+    @property
     def variants(self) -> list[DataVariant]:
         """The data's own, then those of the scenarios."""
         return list(dict.fromkeys([DataVariant(self.data.view, 1.0), *map(self.variant, self.scenarios.values())]))
@@ -164,7 +172,7 @@ class Study(Settings):
         return {use.source: self.sources[use.source] for use in self.uses}
 
     def title(self, use: SourceVariant) -> str:
-        view, fraction = use.variant
+        view, fraction, *_ = use.variant
         return source_title(use.source, None if view == self.data.view else view, fraction)
 
     def waiting_for(self, use: SourceVariant) -> list[str]:

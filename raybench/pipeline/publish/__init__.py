@@ -58,7 +58,7 @@ def _with_workers(study: Study, findings: Findings) -> Study:
 
 
 def _provenance(study: Study, dataset: Dataset, tables: dict[str, pd.DataFrame], machine: Json) -> Json:
-    settings, whole = study.model_dump(mode="json"), dataset.materials[0]
+    settings, whole = study.model_dump(mode="json"), dataset.splits[0]
     contents = {name: int(pd.util.hash_pandas_object(frame).sum()) for name, frame in tables.items()}
     return {
         "format": FORMAT,
@@ -70,5 +70,5 @@ def _provenance(study: Study, dataset: Dataset, tables: dict[str, pd.DataFrame],
         "hardware": machine["hardware"] | {"devices": ", ".join(sorted(set(tables["runs"].device)))},
         "study": settings,
         "classes": dataset.classes,
-        "materials": [asdict(material) for material in dataset.materials],
+        "materials": [asdict(material) for material in dataset.splits],
     }

@@ -24,7 +24,7 @@ def pictures(
     findings: Findings, study: Study, dataset: Dataset, drawn: PredictedMasks | None, output: Output
 ) -> Iterator[Picture]:
     store, classes = output.store, dataset.classes
-    wholes = {material.view: material.train for material in reversed(dataset.materials)}
+    wholes = {material.view: material.train for material in reversed(dataset.splits)}
     for view, train in reversed(wholes.items()):
         title = "real" if len(wholes) == 1 else f"real ({view})"
         yield sheet("real", title, _by_class(train.open(output.local_store), classes))

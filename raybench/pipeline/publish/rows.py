@@ -52,7 +52,7 @@ def _search(findings: Findings, study: Study) -> Iterator[Row]:
 
 
 def _snapshots(findings: Findings, study: Study, dataset: Dataset) -> Iterator[Row]:
-    materials = by_variant(dataset.materials)
+    materials = by_variant(dataset.splits)
     for use, choice in findings.choices.items():
         for made, facts in choice.scores.items():
             shared = where(*use) | {"features": study.quality.features.title, "selected": made == choice.source}
