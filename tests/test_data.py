@@ -17,7 +17,7 @@ from raybench.data.inputs import list_inputs
 from raybench.data.phantoms import phantom
 from raybench.data.prepare import prepare
 from raybench.data.scanning import Masks
-from raybench.data.settings import Data, Split
+from raybench.data.settings import Data, DataVariant, Split
 from raybench.data.split import assign_splits, fraction_of
 from raybench.engine.progress import Progress
 
@@ -26,7 +26,7 @@ from raybench.engine.progress import Progress
 def read(worker):
     def read(root, **settings):
         data, progress = Data(path=str(root), size=16, **settings), Progress(worker.store, Console(quiet=True))
-        dataset = prepare(list_inputs(data, root), data, [(data.view, 1.0)], Masks(), worker.store, progress)
+        dataset = prepare(list_inputs(data, root), data, [DataVariant(data.view, 1.0)], Masks(), worker.store, progress)
         (material,) = dataset.splits
         return SimpleNamespace(**vars(dataset.audit), **vars(material), **material.tests, classes=dataset.classes)
 

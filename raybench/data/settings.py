@@ -102,9 +102,8 @@ class Data(Settings):
     @field_validator("external")
     @classmethod
     def _own_names(cls, sets: dict[str, External]) -> dict[str, External]:
-        if taken := [
-            name for name in sets if name in ("train", "val", "test", "excluded", MARKED, CROSS_VALIDATION, "")
-        ]:
+        reserved = ("train", "val", "test", "excluded", MARKED, CROSS_VALIDATION, "")
+        if taken := [name for name in sets if name in reserved]:
             raise ValueError(f"'{taken[0]}' cannot be the name of an external set")
         return sets
 
