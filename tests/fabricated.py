@@ -9,7 +9,9 @@ import pandas as pd
 import simulated
 from PIL import Image
 
-from raybench.results.loading import FORMAT, Results, picture_file
+from raybench.results.loading import Results, picture_file
+from raybench.results.migrations import FORMAT
+from raybench.results.notes import Note
 from raybench.results.tables import DERIVED, MARKED, MEASURED, table
 from raybench.stats.comparison import compare
 
@@ -92,7 +94,10 @@ def _provenance(study):
         "created": "2025-01-01",
         "synthetic": True,
         "data_fingerprint": "abc123",
-        "notes": ["Patient leakage is unchecked.", "2 files were skipped, such as secret.txt, a secret.doc."],
+        "notes": [
+            Note("Patient leakage is unchecked", topic="leakage").stored(),
+            Note("2 files were skipped", ("secret.txt", "a secret.doc"), "reading").stored(),
+        ],
         "fitted": ["The GAN was sized for a CPU."],
         "segmenter": {"dice": 0.951, "held_out": 20, "trained": 80},
         "versions": {"raybench": "0.1.0"},

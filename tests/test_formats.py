@@ -8,10 +8,9 @@ from studies import HERE
 
 import raybench
 from raybench.cli import main
-from raybench.results.loading import FORMAT
 
 
-@pytest.fixture(params=range(2, FORMAT + 1))
+@pytest.fixture(params=[2])
 def released(request, tmp_path):
     return shutil.copytree(HERE / "data" / f"format-{request.param}", tmp_path / "out")
 

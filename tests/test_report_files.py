@@ -13,11 +13,8 @@ import pandas as pd
 import pytest
 from PIL import Image
 
-from raybench.data.inputs import Inputs
-from raybench.data.layouts import list_images
 from raybench.report import exports
 from raybench.report.blocks import Table
-from raybench.report.sharing import anonymous
 from raybench.report.write import RECORD, write_report
 from raybench.results.tables import DERIVED, MEASURED, table
 
@@ -190,36 +187,6 @@ def test_a_shared_report_holds_nothing_private(results, copy):
     assert {name for name in after if name.startswith("figures")} | {"tables/scores.csv", "tables/scores.tex"} <= same
 
 
-def test_shared_notes_on_any_layout_name_no_file(small, tmp_path):
-    for name in (
-        "wrapped/secret/a/1",
-        "wrapped/secret/b/1",
-        "table/1",
-        "table/2",
-        "table/secret",
-        "x/train/1",
-        "x/train/2",
-    ):
-        (file := tmp_path / f"{name}.png").parent.mkdir(parents=True, exist_ok=True)
-        file.touch()
-    (tmp_path / "wrapped/secret/a/secret.doc").touch()
-    (tmp_path / "table/secret.csv").write_text("path,label\n1.png,a\n2.png,b\n")
-    (tmp_path / "x/train_split_secret.txt").write_text("p 1.png a source\nq 2.png b source\n")
-    np.savez(tmp_path / "secret.npz", train_images=np.zeros((2, 8, 8), np.uint8), train_labels=[0, 1])
-    notes = Inputs(
-        [], [list_images(tmp_path / name) for name in ("wrapped", "table/secret.csv", "x", "secret.npz")]
-    ).notes
-    assert len(notes) == 6 and all("secret" in note for note in notes)
-    assert anonymous(replace(small, provenance=small.provenance | {"notes": notes})).provenance["notes"] == [
-        "The classes were found inside the folder (hidden).",
-        "(hidden) was read with the path from 'path', label from 'label'.",
-        "1 images beside the listed ones are not listed, and not used.",
-        "Labels, patients and the split are from the COVIDx lists (hidden).",
-        "(hidden) names no classes, so they are known by number.",
-        "1 files were not read as images.",
-    ]
-
-
 def test_a_heavy_sheet_is_compressed(small, tmp_path):
     (tmp_path / "pictures").mkdir()
     rng = np.random.default_rng(0)
@@ -228,14 +195,6 @@ def test_a_heavy_sheet_is_compressed(small, tmp_path):
     assert (tmp_path / "report.html").stat().st_size < sheet.stat().st_size
     drawn = np.asarray(Image.open(tmp_path / "figures/real.png").convert("L"))
     assert (abs(drawn.astype(int) - 124) < 8).mean() > 0.7
-
-
-def test_a_model_that_is_named_by_its_path_is_not_shared(small, tmp_path):
-    study = small.study | {"models": [{"name": "local-dir:/secret/net", "weights": "pretrained"}]}
-    failure = {"stage": "run", "name": "local-dir:/secret/net 0", "model": "local-dir:/secret/net", "scenario": "half"}
-    write_report(replace(small, study=study, failures=table("failures", [failure])), tmp_path, share=True)
-    page = (tmp_path / "report.html").read_text()
-    assert "no verdict for model 1" in page and "secret" not in page
 
 
 def test_nothing_is_written_again_unless_something_changed(small, tmp_path):

@@ -12,10 +12,11 @@ import pandas as pd
 import pyarrow
 
 from raybench.errors import InputError
+from raybench.results.migrations import FORMAT, upgraded
+from raybench.results.notes import Note
 from raybench.results.tables import DERIVED, MEASURED
 
 PROVENANCE = "provenance.json"
-FORMAT = 2
 PictureKind = Literal["real", "source", "nearest", "saliency", "marks", "masks"]
 
 
@@ -53,6 +54,11 @@ class Results:
     verdicts: pd.DataFrame
 
     @property
+    def notes(self) -> list[Note]:
+        """What was found while reading the data."""
+        return [Note.restored(note) for note in self.provenance["notes"]]
+
+    @property
     def pictures(self) -> list[Picture]:
         files = ((picture_file(self.folder, n), about) for n, about in enumerate(self.provenance["pictures"]))
         return [Picture(**about, png=file.read_bytes()) for file, about in files if file.exists()]
@@ -69,13 +75,28 @@ def load(out: str | Path) -> Results:
 
 
 def read_provenance(folder: Path) -> dict[str, Any]:
+    """The folder's provenance, in the current format."""
     try:
-        provenance = dict(json.loads((folder / PROVENANCE).read_bytes()))
-    except (OSError, ValueError):
-        raise InputError(f"{folder} holds no finished sweep; run `raybench sweep` with it as --out") from None
+        provenance = parse_provenance((folder / PROVENANCE).read_bytes())
+    except OSError:
+        provenance = None
+    if provenance is None:
+        raise InputError(f"{folder} holds no finished sweep; run `raybench sweep` with it as --out")
     if provenance["format"] > FORMAT:
         raise InputError(f"{folder} was written by a newer raybench; upgrade to open it")
-    return provenance
+    return upgraded(provenance)
+
+
+def parse_provenance(content: bytes) -> dict[str, Any] | None:
+    """None if it is damaged, or another program's file of the same name."""
+    try:
+        provenance = json.loads(content)
+    except ValueError:
+        return None
+    match provenance:
+        case {"format": int(number), "versions": {"raybench": _}} if number >= 2:
+            return dict(provenance)
+    return None
 
 
 def read_tables(folder: Path, names: Iterable[str]) -> dict[str, pd.DataFrame]:
@@ -89,6 +110,6 @@ def read_tables(folder: Path, names: Iterable[str]) -> dict[str, pd.DataFrame]:
     return {name: read(name) for name in names}
 
 
-def picture_file(folder: Path, place: int) -> Path:
+def picture_file(folder: Path, index: int) -> Path:
     """Numbered, since a title need not be a valid file name."""
-    return folder / "pictures" / f"{place}.png"
+    return folder / "pictures" / f"{index}.png"

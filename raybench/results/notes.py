@@ -1,7 +1,9 @@
 """What a reader of the results should know about the data."""
 
+from __future__ import annotations
+
 from dataclasses import dataclass
-from typing import Literal
+from typing import Any, Literal
 
 from raybench.errors import some
 
@@ -19,3 +21,11 @@ class Note:
 
     def __str__(self) -> str:
         return f"{self.text}: {some(self.private, 3)}." if self.private else f"{self.text}."
+
+    def stored(self) -> dict[str, Any]:
+        """As `provenance.json` holds it."""
+        return {"text": self.text, "private": list(self.private), "topic": self.topic}
+
+    @staticmethod
+    def restored(stored: dict[str, Any]) -> Note:
+        return Note(stored["text"], tuple(stored["private"]), stored["topic"])

@@ -16,7 +16,8 @@ from raybench.pipeline.masking import PredictedMasks
 from raybench.pipeline.publish.pictures import pictures
 from raybench.pipeline.publish.rows import tabulate
 from raybench.pipeline.stages.findings import Findings
-from raybench.results.loading import FORMAT, PROVENANCE, picture_file
+from raybench.results.loading import PROVENANCE, picture_file
+from raybench.results.migrations import FORMAT
 from raybench.results.output import Output, make_room, write_whole
 from raybench.storage.files import Files
 from raybench.storage.store import Json, digest
@@ -32,7 +33,7 @@ def publish(
     tables = tabulate(findings, study, dataset, store)
     shown = list(pictures(findings, study, dataset, drawn, output))
     provenance = _provenance(study, dataset, tables, store.record("environment") or environment()) | {
-        "notes": list(map(str, dataset.audit.notes + (drawn.notes if drawn else []))),
+        "notes": [note.stored() for note in dataset.audit.notes + (drawn.notes if drawn else [])],
         "fitted": fitted,
         "segmenter": drawn.facts if drawn else None,
         "pictures": [{"kind": each.kind, "title": each.title, "rows": each.rows} for each in shown],

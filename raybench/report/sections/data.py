@@ -35,7 +35,7 @@ def _notes(found: Overview) -> Iterator[str]:
     results = found.results
     if len(results.duplicates):
         yield audit.duplicates_sentence(results.duplicates)
-    yield from results.provenance["notes"]
+    yield from map(str, results.notes)
     if segmenter := results.provenance.get("segmenter"):
         yield f"The segmenter's Dice score on held-out images is {segmenter['dice']:.3f}."
 
