@@ -16,7 +16,7 @@ from raybench.classify.network import Classifier
 from raybench.classify.settings import Train
 from raybench.classify.step import Learner
 from raybench.classify.tasks import TrainingSpec
-from raybench.classify.training import Training, mixup_shares
+from raybench.classify.training import Training, mixup_lams
 from raybench.hardware.device import Device
 from raybench.nn.batches import batches
 from raybench.nn.settings import Backbone
@@ -87,8 +87,8 @@ def test_options_neither_wait_for_the_device_nor_replace_the_tensors_that_a_grap
     assert all(tensor.is_meta and getattr(learner, name) is tensor for name, tensor in tensors.items())
 
 
-def test_mixup_shares_follow_their_beta_distribution():
-    shares = np.concatenate([mixup_shares(0, 0.4, 100, epoch) for epoch in range(10)])
+def test_mixup_lams_follow_their_beta_distribution():
+    shares = np.concatenate([mixup_lams(0, 0.4, 100, epoch) for epoch in range(10)])
     assert len(set(shares)) == 1000
     assert stats.kstest(shares, stats.beta(0.4, 0.4).cdf).pvalue > 0.01
 
@@ -134,7 +134,7 @@ def test_a_transform_that_does_nothing_leaves_training_as_it_is(course, worker, 
 
 def test_real_and_added_images_are_drawn_anew_every_epoch(course, worker, monkeypatch):
     shown = []
-    monkeypatch.setattr(Learner, "step", lambda self, batch, pixels, share: shown.extend(pixels.numpy()))
+    monkeypatch.setattr(Learner, "step", lambda self, batch, pixels, *_: shown.extend(pixels.numpy()))
     training, _ = train(replace(course, transform=Transform.model_validate({"GaussNoise": {"p": 1}})), 2, worker)
     stored = np.concatenate([part.pixels for part in training.parts])
     assert len(shown) == 2 * len(stored) == 48

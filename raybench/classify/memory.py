@@ -5,7 +5,7 @@ from __future__ import annotations
 import torch
 from torch import Tensor
 
-from raybench.classify.network import Classifier
+from raybench.classify.network import initialise
 from raybench.classify.settings import Train
 from raybench.nn.backbones import too_small
 from raybench.nn.settings import Backbone
@@ -22,7 +22,7 @@ def footprint(backbone: Backbone, train: Train, size: int, classes: int) -> int:
         return tensor.detach()
 
     try:
-        network = Classifier(backbone, train.head, size, classes).train()
+        network = initialise(backbone, train, size, classes)
         with torch.autograd.graph.saved_tensors_hooks(keep, lambda tensor: tensor):
             network(torch.zeros(TRIAL_BATCH, size, size, 1, dtype=torch.uint8))
     except (RuntimeError, AssertionError, ValueError) as error:

@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
-from typing import Any
+from typing import Any, Self
 
 import torch
 from torch import Tensor, nn
 
+from raybench.classify.settings import Train
+from raybench.errors import InputError
 from raybench.hardware.device import Device
 from raybench.nn.backbones import Normalise, create
 from raybench.nn.inference import place
@@ -20,6 +22,8 @@ class Classifier(nn.Module):
         super().__init__()
         self.body = create(backbone, size, num_classes=classes if head == "linear" else 0)
         self.normalise = Normalise(self.body.pretrained_cfg["mean"], self.body.pretrained_cfg["std"])
+        self.classes = classes
+        self.frozen = False
         self.head = None
         if head == "fedoruk":
             with torch.no_grad():
@@ -44,6 +48,47 @@ class Classifier(nn.Module):
     def classify(self, features: Any) -> Tensor:
         logits: Tensor = self.body.forward_head(features) if self.head is None else self.head(features)
         return logits
+
+    @property
+    def output_layer(self) -> nn.Linear | nn.Conv2d:
+        """The last layer that has one output for each class."""
+        layers = [layer for layer in self.modules() if isinstance(layer, nn.Linear | nn.Conv2d)]
+        for layer in reversed(layers):
+            if len(layer.weight) == self.classes:
+                return layer
+        raise InputError(
+            f"{type(self.body).__name__} has no Linear or Conv2d layer with {self.classes} outputs, one for each "
+            "class; build it from `num_classes`, or set `head_init: random`"
+        )
+
+    def zero_output_layer(self) -> None:
+        """All classes then start equally likely, and no noise from the head disturbs the pretrained weights."""
+        for parameter in self.output_layer.parameters():
+            nn.init.zeros_(parameter)
+
+    def freeze(self) -> None:
+        """Leave only the head to train. The backbone's batch statistics stay fixed too."""
+        self.frozen = True
+        self.body.requires_grad_(False)
+        if self.head is None:
+            self.output_layer.requires_grad_(True)
+        self.train(self.training)
+
+    def train(self, mode: bool = True) -> Self:
+        super().train(mode)
+        if self.frozen:
+            self.body.eval()
+        return self
+
+
+def initialise(backbone: Backbone, train: Train, size: int, classes: int) -> Classifier:
+    """A classifier ready for its first training step."""
+    network = Classifier(backbone, train.head, size, classes)
+    if train.head_init == "zero":
+        network.zero_output_layer()
+    if train.freeze:
+        network.freeze()
+    return network.train()
 
 
 def restore(name: str, head: str, size: int, classes: int, weights: dict[str, Tensor], device: Device) -> Classifier:

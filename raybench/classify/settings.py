@@ -2,17 +2,22 @@
 
 from __future__ import annotations
 
-from typing import Literal
+from typing import Any, Literal
 
-from pydantic import (
-    Field,
-    NonNegativeInt,
-    PositiveFloat,
-    PositiveInt,
-)
+from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt
 
 from raybench.config.searchable import Searchable
 from raybench.nn.settings import Backbone
+
+PLAIN = {
+    "weight_decay": 0.0,
+    "schedule": "constant",
+    "label_smoothing": 0.0,
+    "keep": "best",
+    "freeze": False,
+    "head_init": "random",
+}
+"""The value at which each of these settings is off. A study of format 2 lacks them, and means these values."""
 
 
 class Train(Searchable):
@@ -21,7 +26,19 @@ class Train(Searchable):
     epochs: PositiveInt = 25
     batch_size: int = Field(32, ge=2, le=8192)
     lr: PositiveFloat = 0.001
-    optimizer: Literal["adam", "rmsprop"] = "adam"
+    """The learning rate, or its peak under a schedule."""
+    optimizer: Literal["adamw", "adam", "sgd", "rmsprop"] = "adam"
+    weight_decay: NonNegativeFloat = 0
+    """Of weight matrices and filters, not of biases and normalisation layers. Only `adamw` decouples it."""
+    schedule: Literal["cosine", "constant"] = "constant"
+    """`cosine` warms the learning rate up over the first tenth of the steps, then lowers it to zero."""
+    label_smoothing: float = Field(0, ge=0, lt=1)
+    keep: Literal["last", "best"] = "best"
+    """The epoch whose weights are tested: the last, or the one with the best validation score."""
+    freeze: bool = False
+    """Train only the head, on the backbone's fixed features."""
+    head_init: Literal["zero", "random"] = "random"
+    """How the output layer starts: at zero, or as its network initialises it."""
     head: Literal["linear", "fedoruk"] = "linear"
     """The backbone's own, or that of Fedoruk et al.: flatten → 10 ELU → 20 ELU → classes."""
     effort: Literal["equal", "per-scenario"] = "equal"
@@ -34,6 +51,18 @@ class Train(Searchable):
     """Weigh each class's loss by the inverse of its share of the training images, added ones included."""
     mixup: PositiveFloat | None = None
     """Blend pairs of images and their labels, in a proportion drawn from Beta(mixup, mixup)."""
+
+    def keyed(self) -> dict[str, Any]:
+        """A setting that is off is left out, so that adding settings leaves stored work valid.
+
+        `effort` and `min_steps` count through the steps per epoch, and `epochs` matters only to a schedule.
+        """
+        values = self.model_dump(exclude={"effort", "min_steps"}, exclude_none=True)
+        if self.schedule == "constant":
+            del values["epochs"]
+        if self.optimizer == "rmsprop":
+            values["optimizer"] = "rmsprop, version 2"
+        return {name: value for name, value in values.items() if (name, value) not in PLAIN.items()}
 
 
 class Model(Backbone, Train):

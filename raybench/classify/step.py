@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
 import torch
@@ -14,11 +13,8 @@ from raybench.classify.settings import Train
 from raybench.hardware.device import Device
 from raybench.nn.depthwise import speed_up_depthwise
 from raybench.nn.inference import place
-from raybench.nn.optimizers import adam, adam_state
+from raybench.nn.optimizers import adam, optimizer_state, rmsprop, sgd
 from raybench.storage.pack import Images
-
-OPTIMIZERS: dict[str, dict[str, Any]] = {"adam": {}, "rmsprop": {"betas": (0.0, 0.9), "eps": 1e-7, "steps_taken": 1000}}
-"""PyTorch fuses Adam but not RMSprop, which is Adam with no momentum and its bias correction long past."""
 
 
 class Learner:
@@ -33,8 +29,13 @@ class Learner:
         place(network, device)
         if device.torch.type == "cpu":
             speed_up_depthwise(network)
-        self.network, self.device = network, device
-        self.optimizer = adam(network.parameters(), train.lr, capturable=device.graphs, **OPTIMIZERS[train.optimizer])
+        self.network = network
+        self.device = device
+        self.smoothing = train.label_smoothing
+        self.peak_lr = train.lr
+        self.lr = None if train.schedule == "constant" else torch.tensor(self.peak_lr, device=device.torch)
+        """A rate that changes is a tensor, as a CUDA graph would freeze a number."""
+        self.optimizer = _optimizer(network, train, self.peak_lr if self.lr is None else self.lr, device.graphs)
         self.scaler = torch.amp.GradScaler(device.torch.type, enabled=device.half == torch.float16)
         # Not joined, so that on a CPU all trials go on sharing one copy of the real pixels.
         self.parts = [] if fed else [device.put(part.pixels) for part in parts]
@@ -45,31 +46,33 @@ class Learner:
         self.batch = torch.zeros(train.batch_size, dtype=torch.long, device=device.torch)
         shape = (train.batch_size, *parts[0].pixels.shape[1:])
         self.pixels = torch.zeros(shape, dtype=torch.uint8, device=device.torch) if fed else None
-        self.share = torch.ones((), device=device.torch) if train.mixup else None
+        self.lam = torch.ones((), device=device.torch) if train.mixup else None
         self.totals = torch.zeros(2, device=device.torch)
         """The sums of each step's loss and accuracy."""
         self._launch = device.replayed(self._step)
 
-    def step(self, batch: Tensor, pixels: Tensor | None = None, share: float = 1) -> None:
-        """Learn from the images numbered `batch`. With mixup, each makes up `share` of a blend with its neighbour."""
+    def step(self, batch: Tensor, pixels: Tensor | None = None, lam: float = 1, lr_factor: float = 1) -> None:
+        """Learn from the images numbered `batch`. With mixup, each makes up `lam` of a blend with its neighbour."""
         self.batch.copy_(batch)
         if self.pixels is not None:
             assert pixels is not None
             self.pixels.copy_(pixels, non_blocking=True)
-        if self.share is not None:
-            self.share.fill_(share)
+        if self.lam is not None:
+            self.lam.fill_(lam)
+        if self.lr is not None:
+            self.lr.fill_(self.peak_lr * lr_factor)
         self._launch()
 
     def _step(self) -> None:
         pixels = self._gather() if self.pixels is None else self.pixels
-        if self.share is not None:  # batches are shuffled, so a neighbour is a random partner
-            pixels = pixels.roll(1, 0).float().lerp(pixels.float(), self.share)
+        if self.lam is not None:  # batches are shuffled, so a neighbour is a random partner
+            pixels = pixels.roll(1, 0).float().lerp(pixels.float(), self.lam)
         self.optimizer.zero_grad()
         with self.device.autocast():
             logits = self.network(pixels)
         scores = self._score(logits, self.batch)
-        if self.share is not None:
-            scores = self._score(logits, self.batch.roll(1)).lerp(scores, self.share)
+        if self.lam is not None:
+            scores = self._score(logits, self.batch.roll(1)).lerp(scores, self.lam)
         self.scaler.scale(scores[0]).backward()
         self.scaler.step(self.optimizer)
         self.scaler.update()
@@ -79,10 +82,11 @@ class Learner:
         """The loss and the accuracy."""
         labels = self.labels[batch]
         if self.weights is None:
-            loss = cross_entropy(logits.float(), labels)
+            loss = cross_entropy(logits.float(), labels, label_smoothing=self.smoothing)
         else:
             weights = self.weights[batch]
-            loss = (cross_entropy(logits.float(), labels, reduction="none") * weights).sum() / weights.sum()
+            losses = cross_entropy(logits.float(), labels, reduction="none", label_smoothing=self.smoothing)
+            loss = (losses * weights).sum() / weights.sum()
         return torch.stack([loss, (logits.argmax(1) == labels).float().mean()])
 
     def _gather(self) -> Tensor:
@@ -97,9 +101,24 @@ class Learner:
     def state(self) -> dict[str, Tensor]:
         """The live tensors that training changes: to restore them, copy into them."""
         weights = {f"network.{name}": tensor for name, tensor in self.network.state_dict().items()}
-        return weights | adam_state(self.optimizer, self.network)
+        return weights | optimizer_state(self.optimizer, self.network)
+
+
+def _optimizer(network: nn.Module, train: Train, lr: float | Tensor, capturable: bool) -> torch.optim.Optimizer:
+    trained = [parameter for parameter in network.parameters() if parameter.requires_grad]
+    groups = [
+        {"params": [parameter for parameter in trained if parameter.ndim > 1], "weight_decay": train.weight_decay},
+        {"params": [parameter for parameter in trained if parameter.ndim <= 1], "weight_decay": 0},
+    ]
+    match train.optimizer:
+        case "adam" | "adamw":
+            return adam(groups, lr, capturable=capturable, decoupled=train.optimizer == "adamw")
+        case "sgd":
+            return sgd(groups, lr)
+        case "rmsprop":
+            return rmsprop(groups, lr, capturable)
 
 
 def _balancing(labels: np.ndarray) -> np.ndarray:
-    """The inverse of the share that each image's class has."""
+    """The inverse of the frequency of each image's class."""
     return np.asarray(len(labels) / np.bincount(labels)[labels], np.float32)

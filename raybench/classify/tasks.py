@@ -46,8 +46,7 @@ class TrainingSpec:
 
     def keyed(self) -> dict[str, object]:
         """An option that is off is left out, so that adding options leaves stored work valid."""
-        train = self.train.model_dump(exclude={"epochs", "effort", "min_steps"}, exclude_none=True)  # see `steps`
-        inputs = vars(self) | {"train": train, "version": Run.version}
+        inputs = vars(self) | {"version": Run.version}
         return {name: value for name, value in inputs.items() if name != "transform" or value}
 
 

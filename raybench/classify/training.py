@@ -1,4 +1,4 @@
-"""The training loop: epochs of a fixed number of steps, each validated, of which the best is kept."""
+"""The training loop: epochs of a fixed number of steps, each validated, of which the last or the best is kept."""
 
 from __future__ import annotations
 
@@ -13,7 +13,7 @@ import torch
 from torch import Tensor
 from torch.nn.functional import cross_entropy
 
-from raybench.classify.network import Classifier
+from raybench.classify.network import initialise
 from raybench.classify.step import Learner
 from raybench.classify.tasks import TrainingSpec
 from raybench.errors import DivergedError
@@ -23,6 +23,9 @@ from raybench.seeds import derive
 from raybench.stats.metrics import score
 from raybench.storage.store import Json
 from raybench.storage.task import TaskContext
+
+WARM_UP = 0.1
+"""The fraction of a run over which a schedule raises the learning rate."""
 
 
 @dataclass(frozen=True)
@@ -42,7 +45,7 @@ class Training:
         real, self.val = course.real.open(worker.store), course.val.open(worker.store)
         added = [supply.draw(real, derive(course.seed, n), worker) for n, supply in enumerate(course.supplies)]
         torch.manual_seed(derive(course.seed, "weights"))
-        self.network = Classifier(course.backbone, course.train.head, course.real.size, len(course.real.counts))
+        self.network = initialise(course.backbone, course.train, course.real.size, len(course.real.counts))
         self.parts = [real, *added]
         self.learner = Learner(self.network, course.train, self.parts, worker.device, fed=course.transform is not None)
         self.history: list[Epoch] = []
@@ -56,6 +59,11 @@ class Training:
         return max(range(len(self.history)), key=lambda n: (self.history[n].val_score, -self.history[n].val_loss))
 
     @property
+    def kept(self) -> int:
+        """The index of the epoch that stands for the run so far."""
+        return self.best if self.course.train.keep == "best" else len(self.history) - 1
+
+    @property
     def finished(self) -> bool:
         """The history alone decides this, so that a course stops at the same epoch however often it is resumed."""
         done, patience = len(self.history), self.course.train.patience
@@ -67,9 +75,9 @@ class Training:
                 self._epoch(transformed, report)
                 if not self.finished and self.worker.checkpoints.due():
                     self.save()
-        best = self.history[self.best]
+        kept = self.history[self.kept]
         epochs = [asdict(epoch) for epoch in self.history]
-        return {"epochs": epochs, "kept": self.best + 1, "score": best.val_score, "loss": best.val_loss}
+        return {"epochs": epochs, "kept": self.kept + 1, "score": kept.val_score, "loss": kept.val_loss}
 
     def _batches(self, epoch: int) -> np.ndarray:
         course = self.course
@@ -95,10 +103,11 @@ class Training:
         torch.manual_seed(derive(course.seed, "dropout", done))
         self.network.train()
         learner.totals.zero_()
-        shares = mixup_shares(course.seed, course.train.mixup, course.steps, done)
+        lams = mixup_lams(course.seed, course.train.mixup, course.steps, done)
         for step, batch in enumerate(device.put(self._batches(done))):
             report((done + step / course.steps) / self.epochs)
-            learner.step(batch, next(transformed), shares[step])
+            lr_factor = cosine(done * course.steps + step, course.train.epochs * course.steps)
+            learner.step(batch, next(transformed), lams[step], lr_factor)
         train_loss, train_accuracy = (learner.totals / course.steps).tolist()
 
         logits, labels = infer(self.network, self.val.pixels, device), self.val.labels
@@ -108,7 +117,7 @@ class Training:
         accuracy = score("accuracy", labels, probabilities.numpy())
         chosen = score(course.metric, labels, probabilities.numpy(), course.positive)
         self.history.append(Epoch(train_loss, train_accuracy, val_loss, accuracy, chosen))
-        if self.keep_best and self.best == done:
+        if self.keep_best and self.kept == done:
             self.best_probabilities = probabilities
             self.best_weights = {name: tensor.clone() for name, tensor in self.network.state_dict().items()}
 
@@ -129,6 +138,14 @@ class Training:
         self.best_weights = {n.removeprefix("best."): t for n, t in state.items() if n.startswith("best.")}
 
 
-def mixup_shares(seed: int, alpha: float | None, steps: int, epoch: int) -> np.ndarray:
+def cosine(step: int, steps: int) -> float:
+    """The learning rate of a step, as a fraction of the peak: a linear warm-up, then half a cosine wave."""
+    warm_up = int(WARM_UP * steps)
+    if step < warm_up:
+        return (step + 1) / warm_up
+    return (1 + math.cos(math.pi * (step - warm_up) / (steps - warm_up))) / 2
+
+
+def mixup_lams(seed: int, alpha: float | None, steps: int, epoch: int) -> np.ndarray:
     """[step]: how much of each blend is the image itself rather than its partner."""
     return np.random.default_rng(derive(seed, "mixup", epoch)).beta(alpha, alpha, steps) if alpha else np.ones(steps)

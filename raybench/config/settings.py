@@ -39,13 +39,13 @@ class Settings(BaseModel):
 
 
 class Gpu(Settings):
-    """Speed-ups for GPUs. Each stays off until `python -m benchmarks gpu` has passed on real hardware."""
+    """Speed-ups for GPUs. `true` and `false` force one. Left open, it is on unless it fails on the card."""
 
-    graphs: bool = False
+    graphs: bool | None = None
     """Replay whole training steps as CUDA graphs."""
-    half: bool = False
+    half: bool | None = None
     """Compute in bfloat16, or in float16 on cards that lack it."""
-    share: bool = False
+    share: bool | None = None
     """Run as many trials on each GPU as its memory holds."""
 
 

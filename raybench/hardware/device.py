@@ -5,8 +5,8 @@ from __future__ import annotations
 import warnings
 from collections.abc import Callable
 from contextlib import AbstractContextManager, nullcontext
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import dataclass, replace
+from typing import Any, Literal
 
 import numpy as np
 import torch
@@ -14,12 +14,16 @@ from torch import Tensor, dtype
 
 from raybench.config.settings import Gpu
 
+SpeedUp = Literal["half", "graphs"]
+
 
 @dataclass(frozen=True)
 class Device:
     torch: torch.device
     half: dtype | None = None
     graphs: bool = False
+    automatic: tuple[SpeedUp, ...] = ()
+    """The speed-ups that stay off until a network has passed their check: see `nn.speedups`."""
 
     @staticmethod
     def pick(gpu: Gpu) -> Device:
@@ -27,8 +31,19 @@ class Device:
         if not torch.cuda.is_available():
             return Device(torch.device("cpu"))
         torch.backends.cudnn.benchmark = True  # shapes are static, so the fastest kernels are found once
-        half = torch.bfloat16 if torch.cuda.is_bf16_supported(including_emulation=False) else torch.float16
-        return Device(torch.device("cuda", torch.cuda.current_device()), half if gpu.half else None, gpu.graphs)
+        device = Device(torch.device("cuda", torch.cuda.current_device()))
+        wanted: dict[SpeedUp, bool | None] = {"half": gpu.half, "graphs": gpu.graphs}
+        for speed_up, on in wanted.items():
+            if on:
+                device = device.using(speed_up)
+        return replace(device, automatic=tuple(speed_up for speed_up, on in wanted.items() if on is None))
+
+    def using(self, speed_up: SpeedUp) -> Device:
+        """This device with `speed_up` on."""
+        if speed_up == "graphs":
+            return replace(self, graphs=True)
+        lacks_bfloat16 = self.torch.type == "cuda" and not torch.cuda.is_bf16_supported(including_emulation=False)
+        return replace(self, half=torch.float16 if lacks_bfloat16 else torch.bfloat16)
 
     @property
     def name(self) -> str:

@@ -9,7 +9,7 @@ from torch import Tensor
 from raybench.errors import DivergedError
 from raybench.nn.batches import batches
 from raybench.nn.inference import place
-from raybench.nn.optimizers import adam, adam_state
+from raybench.nn.optimizers import adam, optimizer_state
 from raybench.seeds import derive
 from raybench.segment.augment import augment
 from raybench.segment.network import UNet
@@ -30,7 +30,7 @@ def train(task: SegmenterTraining, worker: TaskContext) -> dict[str, Tensor]:
     place(network, device)
     optimizer = adam(network.parameters(), settings.lr)
 
-    state = network.state_dict() | adam_state(optimizer, network)
+    state = network.state_dict() | optimizer_state(optimizer, network)
     done = 0
     if checkpoint := store.checkpoint(task.key):
         done = int(checkpoint["steps"])

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Awaitable, Callable, Iterable
+from dataclasses import replace
 from functools import partial
 from math import inf, nan
 
@@ -92,7 +93,9 @@ async def _search(
     async def train(point: Point, turn: int) -> Json:
         item, epochs = items[turn].pop(), plan[turn].epochs
         item.name = f"{title} with {', '.join(f'{key} {value}' for key, value in point)}"
-        facts = await runner.result(Trial(await course(point), epochs, epochs < plan[-1].epochs), item)
+        spec = await course(point)
+        spec = replace(spec, train=spec.train.at({"epochs": plan[-1].epochs}))  # a schedule spans all rounds
+        facts = await runner.result(Trial(spec, epochs, epochs < plan[-1].epochs), item)
         return facts | {"seconds": facts.get("seconds", nan) + (latest[point]["seconds"] if turn else 0)}
 
     async def play(points: list[Point], turn: int) -> None:
