@@ -33,6 +33,8 @@ def __getattr__(name: str) -> Any:
     """Import on first use, so that `raybench --help` does not wait for pandas."""
     if name not in _HOMES:
         raise AttributeError(f"module 'raybench' has no attribute {name!r}")
+    if _HOMES[name] != "errors":
+        import_module("raybench.errors").check_platform()  # before an import can fail there
     # Binding the name also lets the function `sweep` take the place of its module.
     globals()[name] = getattr(import_module(f"raybench.{_HOMES[name]}"), name)
     return globals()[name]

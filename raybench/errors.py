@@ -1,5 +1,6 @@
 """The errors that are shown to users, and the wording they share."""
 
+import sys
 from collections.abc import Iterable, Sequence
 from difflib import get_close_matches
 from traceback import walk_tb
@@ -53,3 +54,8 @@ def some(items: Sequence[str], limit: int = 20, separator: str = ", ") -> str:
     """List the first few items and count the rest."""
     rest = [f"and {len(items) - limit} more"] if len(items) > limit else []
     return separator.join([*items[:limit], *rest])
+
+
+def check_platform() -> None:
+    if sys.platform == "win32":
+        raise InputError("Windows is supported only inside WSL 2: run `wsl --install`, and install raybench there")

@@ -11,7 +11,7 @@ from typing import Any
 
 import raybench
 from raybench.cli.arguments import parser
-from raybench.errors import EngineError, IncompleteError, InputError
+from raybench.errors import EngineError, IncompleteError, InputError, check_platform
 
 
 class _Terminated(BaseException):
@@ -22,6 +22,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     options = vars(parser().parse_args(arguments))
     signal.signal(signal.SIGTERM, _terminate)
     try:
+        check_platform()
         if "set" in options:
             options["overrides"] = _overrides(options.pop("set"))
         name = options.pop("command")
