@@ -6,7 +6,6 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from functools import partial
 from pathlib import Path
-from typing import Any
 
 import cv2
 import numpy as np
@@ -15,7 +14,7 @@ from torchvision.transforms.v2 import TrivialAugmentWide
 
 from benchmarks.measure import Row
 from raybench.augment.augmenter import Augmenter
-from raybench.augment.groups import GROUPS
+from raybench.augment.groups import GROUPS, group
 from raybench.augment.loader import feed
 from raybench.augment.offline import albumentations as A
 from raybench.augment.settings import Transform
@@ -56,18 +55,8 @@ def _plain(name: str) -> Callable[[np.ndarray, int], object]:
         torch.manual_seed(0)
         augment = TrivialAugmentWide()
         return lambda pixels, _: torch.stack([augment(image) for image in torch.tensor(pixels).permute(0, 3, 1, 2)])
-    compose = A.Compose([_plain_group(name)], seed=0)
+    compose = A.Compose([group(name, SIZE)], seed=0)
     return lambda pixels, _: np.stack([compose(image=image)["image"] for image in pixels])
-
-
-def _plain_group(name: str) -> Any:
-    """The same members, but for albumentations' own distortions, whose elastic one is made about as smooth as ours."""
-    members = GROUPS[name](SIZE)
-    if name == "distortion":
-        members = [A.ElasticTransform(alpha=800, sigma=16), A.OpticalDistortion(), A.GridDistortion()]
-    if name == "mixed":
-        members = [_plain_group(other) for other in GROUPS if other not in ("mixed", "trivial")]
-    return A.OneOf(members, p=1)
 
 
 def _stalls(pixels: np.ndarray) -> Iterator[Row]:

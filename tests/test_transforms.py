@@ -1,10 +1,8 @@
 import multiprocessing
 import pickle
-import random
 import subprocess
 import sys
 
-import cv2
 import numpy as np
 import pytest
 import torch
@@ -16,7 +14,6 @@ from raybench.augment.augmenter import Augmenter
 from raybench.augment.groups import GROUPS, Trivial, group
 from raybench.augment.loader import feed
 from raybench.augment.settings import Transform
-from raybench.augment.warps import Elastic, Grid, Optical
 from raybench.data.phantoms import phantom
 from raybench.errors import InputError
 from raybench.storage.pack import Images
@@ -144,20 +141,18 @@ def test_blurs_have_the_papers_widths_at_its_size():
     assert [member.blur_limit for member in GROUPS["blur"](224)] == [(3, 5), (3, 3), (3, 3), (3, 7)]
 
 
-def test_the_optical_distortion_is_opencvs_lens():
-    (lens := Optical(64)).set_random_seed(1)
-    k, camera = random.Random(1).uniform(-0.05, 0.05), np.array([[64, 0, 31.5], [0, 64, 31.5], [0, 0, 1]])
-    expected, _ = cv2.initUndistortRectifyMap(camera, np.array([k, k, 0, 0]), None, camera, (64, 64), cv2.CV_32FC2)
-    np.testing.assert_allclose(lens.origins(), expected, atol=1e-4)
-
-
 @pytest.mark.parametrize("size", [64, 224])
-@pytest.mark.parametrize("kind", [Elastic, Grid])
-def test_warps_move_pixels_by_a_share_of_the_side_and_never_fold(kind, size):
-    (warp := kind(size)).set_random_seed(0)
-    origins = np.stack([warp.origins() for _ in range(20)])
-    assert 0.01 < (origins - warp.places).std() / size < 0.04
-    assert np.diff(origins[..., 0], axis=2).min() > 0 < np.diff(origins[..., 1], axis=1).min()
+def test_the_elastic_transform_moves_pixels_by_a_fraction_of_the_side(size):
+    (elastic := GROUPS["distortion"](size)[0]).set_random_seed(0)
+    ramp = np.tile(np.arange(size, dtype=np.float32), (size, 1))[..., None]
+    moves = np.stack([elastic(image=ramp)["image"] - ramp for _ in range(20)])
+    assert 0.01 < moves.std() / size < 0.025
+
+
+def test_only_groups_that_have_changed_have_another_key():
+    assert digest(read("[blur, {HorizontalFlip: {p: 0.5}}]")) == digest(["blur", {"HorizontalFlip": {"p": 0.5}}])
+    for text in ("distortion", "mixed", "{OneOf: {transforms: [blur, distortion]}}"):
+        assert digest(read(text)) != digest(read(text).model_dump())
 
 
 def test_trivial_is_torchvisions():

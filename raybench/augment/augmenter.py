@@ -16,13 +16,9 @@ from pydantic import ValidationError
 from raybench.augment.groups import GROUPS, group
 from raybench.augment.offline import albumentations as A
 from raybench.augment.settings import Step, parse
+from raybench.config import plugins
 from raybench.errors import InputError, first_line, suggest
 
-KINDS = {
-    name: kind
-    for name, kind in vars(A).items()
-    if inspect.isclass(kind) and issubclass(kind, A.BasicTransform | A.BaseCompose)
-}
 TRIAL_IMAGES = 24
 
 
@@ -34,6 +30,8 @@ class Augmenter:
         """uint8 [n, size, size, channel], each image with a draw of its own. Nothing but `seed` decides them."""
         generators = np.random.default_rng(seed), random.Random(seed)
         cv2.setRNGSeed(seed % 2**31)  # some noise comes from OpenCV
+        np.random.seed(seed % 2**32)  # noqa: NPY002 (a plug-in may use the global generators)
+        random.seed(seed)
         for _, step in self.steps:
             step.set_random_state(*generators)
         changed = pixels.copy()  # first, as some transforms write to their input
@@ -68,14 +66,24 @@ class Augmenter:
         return changed
 
 
+def _kinds() -> dict[str, Any]:
+    """The transform classes by name: albumentations' own, and those of plug-ins."""
+    return {
+        name: kind
+        for name, kind in (vars(A) | plugins.defined()).items()
+        if inspect.isclass(kind) and issubclass(kind, A.BasicTransform | A.BaseCompose)
+    }
+
+
 def _build(name: str, arguments: dict[str, Any], size: int) -> Any:
     if name in GROUPS:
         if arguments:
             raise InputError(f"the group '{name}' takes no arguments; name albumentations transforms to set theirs")
         return group(name, size)
-    if name not in KINDS:
-        raise InputError(f"there is no transform '{name}'; {suggest(name, [*GROUPS, *KINDS])}")
-    kind = KINDS[name]
+    kinds = _kinds()
+    if name not in kinds:
+        raise InputError(f"there is no transform '{name}'; {suggest(name, [*GROUPS, *kinds])}")
+    kind = kinds[name]
     known = inspect.signature(kind).parameters
     for argument in arguments:
         if argument not in known:  # albumentations would warn, and go on without it

@@ -5,14 +5,15 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import Any
 
+import cv2
 import numpy as np
 import torch
 from PIL import Image
 from torchvision.transforms.v2 import TrivialAugmentWide
 
 from raybench.augment.offline import albumentations as A
-from raybench.augment.warps import BORDER, Elastic, Grid, Optical
 
+BORDER = cv2.BORDER_REPLICATE
 PUBLISHED_SIZE = 224
 """The side for which lengths in pixels are given below. They are scaled to other sides."""
 
@@ -53,6 +54,14 @@ def _blur(size: int) -> list[Any]:
     ]
 
 
+def _distortion(size: int) -> list[Any]:
+    """At its defaults the elastic transform moves no pixel. This one moves them by about 1.5 % of the side."""
+    sigma = max(1, size / 16)
+    alpha = 0.09 * size * sigma  # blurring leaves uniform noise a deviation of 0.16 / sigma
+    elastic = A.ElasticTransform(alpha, sigma, noise_distribution="uniform", border_mode=BORDER, p=1)
+    return [elastic, A.OpticalDistortion(border_mode=BORDER, p=1), A.GridDistortion(border_mode=BORDER, p=1)]
+
+
 class Trivial(A.ImageOnlyTransform):  # type: ignore[misc]
     def __init__(self) -> None:
         super().__init__(p=1)
@@ -69,7 +78,7 @@ _KLOSKA: dict[str, Callable[[int], list[Any]]] = {
     "colour": _colour,
     "contrast": _contrast,
     "blur": _blur,
-    "distortion": lambda size: [Elastic(size), Optical(size), Grid(size)],
+    "distortion": _distortion,
     "rotation": lambda size: [A.Rotate(3, border_mode=BORDER, p=1)],
 }
 GROUPS = _KLOSKA | {

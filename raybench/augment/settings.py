@@ -8,9 +8,12 @@ from typing import Any
 
 from pydantic import model_serializer, model_validator
 
+from raybench.config import plugins
 from raybench.config.settings import Settings
 
 FORMS = "write a name such as `mixed`, a name with arguments such as `{HorizontalFlip: {p: 0.5}}`, or a list of these"
+VERSIONS = {"distortion": 2, "mixed": 2}
+"""By group, where it is not 1. Raise a group's when a change of code changes its results."""
 Step = tuple[str, dict[str, Any]]
 """The name of a group or of an albumentations transform, and its arguments."""
 
@@ -24,6 +27,16 @@ class Transform(Settings):
     @property
     def steps(self) -> list[Step]:
         return [(name, arguments) for name, arguments in json.loads(self.text)]
+
+    def keyed(self) -> Any:
+        """A group counts with its version, and a plug-in's transform with the digest of its file."""
+        defined = plugins.defined()
+        versions = {
+            name: VERSIONS.get(name) or (plugins.version(defined[name]) if name in defined else None)
+            for name in re.findall(r'"(\w+)"', self.text)  # at any depth
+        }
+        versions = {name: version for name, version in versions.items() if version}
+        return {"steps": super().keyed(), "versions": versions} if versions else super().keyed()
 
     def check(self, size: int, channels: int) -> None:
         """Refuse a transform that does not exist, or cannot be applied to images of this shape."""

@@ -6,28 +6,39 @@ from typing import Any, Self
 
 import torch
 from torch import Tensor, nn
+from torch.nn.functional import interpolate
 
 from raybench.classify.settings import Train
 from raybench.errors import InputError
 from raybench.hardware.device import Device
-from raybench.nn.backbones import Normalise, create
+from raybench.nn.backbones import Normalise, architecture, create
 from raybench.nn.inference import place
-from raybench.nn.settings import Backbone
+from raybench.nn.settings import Backbone, patched_size
+
+ENLARGED = "enlarged_to"
+"""The entry of stored weights that says to which side their network enlarges images, if it does."""
 
 
 class Classifier(nn.Module):
     """From uint8 [n, size, size, channel] to logits [n, class]."""
 
-    def __init__(self, backbone: Backbone, head: str, size: int, classes: int) -> None:
+    def __init__(self, backbone: Backbone, head: str, size: int, classes: int, whole_patches: bool = True) -> None:
+        """With `whole_patches`, images are enlarged to a multiple of a transformer's patch, or it ignores a border."""
         super().__init__()
-        self.body = create(backbone, size, num_classes=classes if head == "linear" else 0)
+        self.side = patched_size(architecture(backbone.name), size) if whole_patches else size
+        if self.side != size:
+            self.register_buffer(ENLARGED, torch.tensor(self.side))
+        self.body = create(backbone, self.side, num_classes=classes if head == "linear" else 0)
         self.normalise = Normalise(self.body.pretrained_cfg["mean"], self.body.pretrained_cfg["std"])
         self.classes = classes
+        self.pretrained = backbone.weights != "none"
         self.frozen = False
         self.head = None
         if head == "fedoruk":
+            if not self.has_features:
+                raise InputError(f"`head: fedoruk` needs a network with `forward_features`, unlike {backbone.name}")
             with torch.no_grad():
-                features = self.body.eval().forward_features(torch.zeros(1, 3, size, size)).numel()
+                features = self.body.eval().forward_features(torch.zeros(1, 3, self.side, self.side)).numel()
             self.head = nn.Sequential(
                 nn.Flatten(),
                 nn.Linear(features, 10),
@@ -38,12 +49,21 @@ class Classifier(nn.Module):
             )
 
     def forward(self, pixels: Tensor) -> Tensor:
-        logits: Tensor = self.body(self.normalise(pixels)) if self.head is None else self.head(self.features(pixels))
+        logits: Tensor = self.body(self._inputs(pixels)) if self.head is None else self.head(self.features(pixels))
         return logits
+
+    def _inputs(self, pixels: Tensor) -> Tensor:
+        inputs: Tensor = self.normalise(pixels)
+        return interpolate(inputs, self.side, mode="bicubic") if hasattr(self, ENLARGED) else inputs
+
+    @property
+    def has_features(self) -> bool:
+        """Whether `features` and `classify` work, as they do for all of timm's own networks."""
+        return hasattr(self.body, "forward_features") and hasattr(self.body, "forward_head")
 
     def features(self, pixels: Tensor) -> Any:
         """The backbone's output before any pooling, in its own layout."""
-        return self.body.forward_features(self.normalise(pixels))
+        return self.body.forward_features(self._inputs(pixels))
 
     def classify(self, features: Any) -> Tensor:
         logits: Tensor = self.body.forward_head(features) if self.head is None else self.head(features)
@@ -93,7 +113,7 @@ def initialise(backbone: Backbone, train: Train, size: int, classes: int) -> Cla
 
 def restore(name: str, head: str, size: int, classes: int, weights: dict[str, Tensor], device: Device) -> Classifier:
     """A trained classifier on `device`, ready for inference. Its backbone's published weights are not needed."""
-    network = Classifier(Backbone(name=name, weights="none"), head, size, classes)
+    network = Classifier(Backbone(name=name, weights="none"), head, size, classes, ENLARGED in weights)
     network.load_state_dict(weights)
     place(network, device)
     return network.eval()

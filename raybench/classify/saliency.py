@@ -71,12 +71,21 @@ def _grad_cam(network: Classifier, pixels: Tensor) -> tuple[Tensor, Tensor]:
 
     That is the backbone's output, unless the head reads only a class token. Then it is the last attention's input.
     A head that flattens has other weights for every place, so its gradients are not averaged over places (HiResCAM).
+    A plain module names no output, so its last feature map is used, and the gradient if it has none.
     """
+    prefix = getattr(network.body, "num_prefix_tokens", 0)
     with _outputs(network.body) as earlier:
-        features = network.features(pixels)
-    logits, prefix = network.classify(features), getattr(network.body, "num_prefix_tokens", 0)
+        output = network.features(pixels) if network.has_features else network(pixels)
+    if network.has_features:
+        logits = network.classify(output)
+        layers = _layers(output, earlier, prefix)
+    else:
+        logits = output
+        layers = [each for each in reversed(earlier) if _is_feature_map(each)]
+    if not layers:
+        return _gradient(network, pixels)
     top = logits.max(1).values.sum()
-    for layer in _layers(features, earlier, prefix):
+    for layer in layers:
         (gradient,) = torch.autograd.grad(top, layer, retain_graph=True, materialize_grads=True)
         weights = _as_maps(gradient, prefix)
         if network.head is None:
@@ -106,6 +115,10 @@ def _layers(features: Any, earlier: list[Any], prefix: int) -> list[Tensor]:
         return [last]
     tokens = [each for each in (last, *reversed(earlier)) if isinstance(each, Tensor) and each.ndim == 3]
     return [each for each in tokens if each.shape[::2] == last.shape[::2] and each.shape[1] - prefix >= 4]
+
+
+def _is_feature_map(output: Any) -> bool:
+    return isinstance(output, Tensor) and output.ndim == 4 and output.shape[2] > 1 and output.requires_grad
 
 
 def _as_maps(layer: Tensor, prefix: int) -> Tensor:

@@ -25,8 +25,8 @@ class Train(Searchable):
 
     epochs: PositiveInt = 25
     batch_size: int = Field(32, ge=2, le=8192)
-    lr: PositiveFloat = 0.001
-    """The learning rate, or its peak under a schedule."""
+    lr: PositiveFloat | None = 0.001
+    """The learning rate, or its peak under a schedule. By default, one that suits the network and optimiser."""
     optimizer: Literal["adamw", "adam", "sgd", "rmsprop"] = "adam"
     weight_decay: NonNegativeFloat = 0
     """Of weight matrices and filters, not of biases and normalisation layers. Only `adamw` decouples it."""

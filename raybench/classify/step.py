@@ -9,12 +9,16 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import cross_entropy
 
+from raybench.classify.network import Classifier
 from raybench.classify.settings import Train
 from raybench.hardware.device import Device
 from raybench.nn.depthwise import speed_up_depthwise
 from raybench.nn.inference import place
 from raybench.nn.optimizers import adam, optimizer_state, rmsprop, sgd
 from raybench.storage.pack import Images
+
+ADAPTIVE_LR = {"batch-normalised": 1e-3, "fragile": 3e-5, "frozen": 1e-2}
+SGD_LR = {"batch-normalised": 3e-2, "fragile": 1e-3, "frozen": 3e-2}
 
 
 class Learner:
@@ -24,7 +28,7 @@ class Learner:
     """
 
     def __init__(
-        self, network: nn.Module, train: Train, parts: Sequence[Images], device: Device, fed: bool = False
+        self, network: Classifier, train: Train, parts: Sequence[Images], device: Device, fed: bool = False
     ) -> None:
         place(network, device)
         if device.torch.type == "cpu":
@@ -32,11 +36,12 @@ class Learner:
         self.network = network
         self.device = device
         self.smoothing = train.label_smoothing
-        self.peak_lr = train.lr
+        self.peak_lr = train.lr or default_lr(network, train)
         self.lr = None if train.schedule == "constant" else torch.tensor(self.peak_lr, device=device.torch)
         """A rate that changes is a tensor, as a CUDA graph would freeze a number."""
         self.optimizer = _optimizer(network, train, self.peak_lr if self.lr is None else self.lr, device.graphs)
-        self.scaler = torch.amp.GradScaler(device.torch.type, enabled=device.half == torch.float16)
+        # From PyTorch's own start of 65,536, the first steps would overflow and be skipped.
+        self.scaler = torch.amp.GradScaler(device.torch.type, init_scale=1024, enabled=device.half == torch.float16)
         # Not joined, so that on a CPU all trials go on sharing one copy of the real pixels.
         self.parts = [] if fed else [device.put(part.pixels) for part in parts]
         labels = np.concatenate([part.labels for part in parts])
@@ -102,6 +107,20 @@ class Learner:
         """The live tensors that training changes: to restore them, copy into them."""
         weights = {f"network.{name}": tensor for name, tensor in self.network.state_dict().items()}
         return weights | optimizer_state(self.optimizer, self.network)
+
+
+def default_lr(network: Classifier, train: Train) -> float:
+    """Pretrained networks that batch normalisation does not steady, such as transformers, collapse at a CNN's rate."""
+    layers = list(network.body.modules())
+    has_batch_norm = any(isinstance(layer, nn.BatchNorm2d) for layer in layers)
+    has_layer_norm = any(isinstance(layer, nn.LayerNorm) for layer in layers)
+    if train.freeze:
+        kind = "frozen"
+    elif network.pretrained and (has_layer_norm or not has_batch_norm):
+        kind = "fragile"
+    else:
+        kind = "batch-normalised"
+    return (SGD_LR if train.optimizer == "sgd" else ADAPTIVE_LR)[kind]
 
 
 def _optimizer(network: nn.Module, train: Train, lr: float | Tensor, capturable: bool) -> torch.optim.Optimizer:

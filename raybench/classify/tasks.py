@@ -14,7 +14,7 @@ import numpy as np
 from raybench.augment.settings import Transform
 from raybench.classify.settings import Train
 from raybench.errors import DivergedError
-from raybench.nn.settings import Backbone
+from raybench.nn.settings import Backbone, patched_size
 from raybench.sources.added import AddedImages
 from raybench.storage.pack import Pack
 from raybench.storage.store import Json, make_key
@@ -47,6 +47,8 @@ class TrainingSpec:
     def keyed(self) -> dict[str, object]:
         """An option that is off is left out, so that adding options leaves stored work valid."""
         inputs = vars(self) | {"version": Run.version}
+        if (side := patched_size(self.backbone.name, self.real.size)) != self.real.size:
+            inputs["enlarged_to"] = side
         return {name: value for name, value in inputs.items() if name != "transform" or value}
 
 

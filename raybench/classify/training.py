@@ -77,7 +77,13 @@ class Training:
                     self.save()
         kept = self.history[self.kept]
         epochs = [asdict(epoch) for epoch in self.history]
-        return {"epochs": epochs, "kept": self.kept + 1, "score": kept.val_score, "loss": kept.val_loss}
+        return {
+            "epochs": epochs,
+            "kept": self.kept + 1,
+            "score": kept.val_score,
+            "loss": kept.val_loss,
+            "lr": self.learner.peak_lr,
+        }
 
     def _batches(self, epoch: int) -> np.ndarray:
         course = self.course

@@ -59,6 +59,11 @@ def activate(plugins: Sequence[Plugin]) -> tuple[Plugin, ...]:
     return tuple(plugin.load() for plugin in plugins)
 
 
+def loaded() -> tuple[Plugin, ...]:
+    """To be pickled for another process."""
+    return tuple(_loaded)
+
+
 def defined() -> dict[str, object]:
     """The top-level names of the loaded plug-ins."""
     return {name: value for module in _loaded.values() for name, value in vars(module).items()}

@@ -46,9 +46,12 @@ class Device:
         return replace(self, half=torch.float16 if lacks_bfloat16 else torch.bfloat16)
 
     @property
+    def card(self) -> str:
+        return torch.cuda.get_device_name(self.torch) if self.torch.type == "cuda" else self.torch.type
+
+    @property
     def name(self) -> str:
-        name = torch.cuda.get_device_name(self.torch) if self.torch.type == "cuda" else self.torch.type
-        return f"{name} ({str(self.half).removeprefix('torch.')})" if self.half else name
+        return f"{self.card} ({str(self.half).removeprefix('torch.')})" if self.half else self.card
 
     def put(self, array: np.ndarray) -> Tensor:
         """`array` on this device, for reading only: on a CPU it is not copied."""

@@ -2,94 +2,115 @@
 
 from __future__ import annotations
 
+import json
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
 import timm
 import torch
-from huggingface_hub import hf_hub_download
+from timm.models import PretrainedCfg
 from torch import Tensor, nn
 
 from raybench.errors import InputError, first_line, suggest
-from raybench.nn import classics, tiny  # noqa: F401 (importing `tiny` registers the demo's network)
+from raybench.nn import classics, tiny  # noqa: F401 (importing them registers their networks)
+from raybench.nn.downloads import ADVICE, from_hub, from_url
 from raybench.nn.settings import Backbone
 
-ADVICE = "give a file as `weights`, or `weights: none` to start from random ones"
+HUB = "hf-hub:"
 
 
 def create(backbone: Backbone, size: int | None, **options: Any) -> Any:
     """The network, for images of `size` pixels. `options` go to `timm.create_model`."""
-    if backbone.name in classics.CLASSICS:
-        return _classic(backbone, **options)
-    published = _published(backbone.name)
+    name, published = _look_up(backbone.name)
     options |= backbone.options
+    if published is None:
+        return _unpublished(backbone, options)
     if published.fixed_input_size and size:
         options["img_size"] = size
     if backbone.weights == "none":
-        return timm.create_model(backbone.name, **options)
-    file = str(backbone.file or _from_hub(backbone.name, published.hf_hub_id))
+        return timm.create_model(name, **options)
+    file = backbone.file or _download(backbone.name, published)
     with _loading(file, backbone.name):
-        overlay = {"file": file, "custom_load": False}
-        return timm.create_model(backbone.name, pretrained=True, pretrained_cfg_overlay=overlay, **options)
-
-
-def _classic(backbone: Backbone, num_classes: int = 1000) -> nn.Module:
-    network = classics.CLASSICS[backbone.name](num_classes)
-    if backbone.weights != "none":
-        file = str(backbone.file or _from_torchvision(backbone.name))
-        with _loading(file, backbone.name):
-            classics.load(network, file)
+        with torch.random.fork_rng(devices=[]):
+            untrained = timm.create_model(name, **options) if backbone.file else None
+        overlay = {"file": str(file), "source": "", "custom_load": False}
+        network = timm.create_model(name, pretrained=True, pretrained_cfg_overlay=overlay, **options)
+        if untrained is not None:
+            _check_loaded(network, untrained)
     return network
 
 
-@contextmanager
-def _loading(file: str, name: str) -> Iterator[None]:
-    try:
-        yield
-    except Exception as error:  # each format and mismatch has an error of its own
-        raise InputError(f"{file} does not hold weights for {name} ({first_line(error)})") from None
+def architecture(name: str) -> str:
+    """The name of the timm function that builds a model."""
+    _, published = _look_up(name)
+    return published.architecture if published and published.architecture else name
 
 
-def _published(name: str) -> Any:
-    if not timm.is_model(name):
-        raise InputError(f"timm has no model '{name}'; {suggest(name, [*classics.CLASSICS, *timm.list_models()])}")
+def _look_up(name: str) -> tuple[str, PretrainedCfg | None]:
+    """The name under which timm builds a model without going online, and what was published with it."""
+    if name.startswith(HUB):
+        return _look_up_on_hub(name)
+    if ":" in name or not timm.is_model(name):
+        advice = f"write {HUB}{name} for one on the hub" if "/" in name else suggest(name, timm.list_models())
+        raise InputError(f"timm has no model '{name}'; {advice}")
     try:
-        return timm.models.get_pretrained_cfg(name) or timm.models.PretrainedCfg()
+        return name, timm.models.get_pretrained_cfg(name)
     except RuntimeError:
         tagged = timm.list_pretrained(name.partition(".")[0] + ".*")
         raise InputError(f"timm has no weights '{name}'; {suggest(name, tagged)}") from None
 
 
-def _from_hub(name: str, repository: str | None) -> str:
-    if not repository:
-        raise InputError(f"'{name}' has no pretrained weights on the Hugging Face hub; {ADVICE}")
-    with suppress(FileNotFoundError):  # what is cached is used without asking the hub for a newer one
-        return hf_hub_download(repository, "model.safetensors", local_files_only=True)
-    with _downloading(name, f"huggingface.co/{repository}"):
-        return hf_hub_download(repository, "model.safetensors")
+def _look_up_on_hub(name: str) -> tuple[str, PretrainedCfg]:
+    repository = name.removeprefix(HUB)
+    file = from_hub(name, repository, "config.json")
+    config = json.loads(file.read_bytes())
+    if not timm.is_model(str(config.get("architecture"))):
+        raise InputError(f"'{name}' is not a timm model: its config.json names none of timm's architectures")
+    fixed = config.get("pretrained_cfg", config).get("fixed_input_size", False)
+    published = PretrainedCfg(hf_hub_id=repository, architecture=config["architecture"], fixed_input_size=fixed)
+    return f"local-dir:{file.parent}", published
 
 
-def _from_torchvision(name: str) -> Path:
-    url = classics.CLASSICS[name].url
-    file = Path(torch.hub.get_dir(), "checkpoints", Path(url).name)
-    if not file.exists():
-        with _downloading(name, url):
-            file.parent.mkdir(parents=True, exist_ok=True)
-            torch.hub.download_url_to_file(url, str(file), hash_prefix=file.stem.rpartition("-")[2], progress=False)
-    return file
+def _download(name: str, published: PretrainedCfg) -> Path:
+    if published.hf_hub_id:
+        return from_hub(name, published.hf_hub_id, "model.safetensors", "pytorch_model.bin")
+    if isinstance(published.url, str) and published.url:
+        return from_url(name, published.url)
+    raise InputError(f"'{name}' has no pretrained weights; {ADVICE}")
+
+
+def _unpublished(backbone: Backbone, options: dict[str, Any]) -> nn.Module:
+    """A registered function that gives any `nn.Module`. Only a plug-in's knows how to get pretrained weights."""
+    pretrained = backbone.weights == "pretrained"
+    if pretrained and not backbone.plugin_version:
+        raise InputError(f"'{backbone.name}' has no pretrained weights; {ADVICE}")
+    try:
+        network: Any = timm.create_model(backbone.name, pretrained, **options)
+    except Exception as error:  # the function may be a user's
+        raise InputError(f"{backbone.name}(pretrained, **options) fails: {first_line(error)}") from None
+    if backbone.file:
+        with _loading(backbone.file, backbone.name):
+            timm.models.load_checkpoint(network, str(backbone.file))
+    network.pretrained_cfg = PretrainedCfg().to_dict() | getattr(network, "pretrained_cfg", {})
+    return network  # type: ignore[no-any-return]
+
+
+def _check_loaded(network: nn.Module, untrained: nn.Module) -> None:
+    """When it replaces a head, timm skips all names that do not match, and so would accept any file."""
+    pairs = list(zip(network.parameters(), untrained.parameters(), strict=True))
+    matrices = [torch.equal(*pair) for pair in pairs if pair[0].ndim > 1]
+    if sum(matrices) > len(matrices) / 2:
+        raise ValueError(f"{sum(matrices)} of its {len(matrices)} layers are not in the file")
 
 
 @contextmanager
-def _downloading(name: str, address: str) -> Iterator[None]:
+def _loading(file: Path, name: str) -> Iterator[None]:
     try:
         yield
-    except Exception as error:  # those of the HTTP client, the hub, the disk and the file's hash share no base
-        raise InputError(
-            f"the weights of '{name}' are not cached and cannot be downloaded from {address} "
-            f"({type(error).__name__}); {ADVICE}"
-        ) from None
+    except Exception as error:  # each format and mismatch has an error of its own
+        raise InputError(f"{file} does not hold weights for {name} ({first_line(error)})") from None
 
 
 class Normalise(nn.Module):
@@ -109,6 +130,8 @@ class Normalise(nn.Module):
 
 def too_small(backbone: Backbone, key: str, size: int, error: Exception) -> InputError:
     cause = first_line(error)
+    if backbone.plugin_version:
+        return InputError(f"{backbone.name} fails on images of {size} px, which {key} sets ({cause})")
     return InputError(
         f"images of {size} px are too small for {backbone.name}, or do not suit it; raise {key} ({cause})"
     )

@@ -1,24 +1,32 @@
-"""AlexNet and GoogLeNet, which timm lacks: torchvision's, with the methods that timm's networks have."""
+"""AlexNet and GoogLeNet, which timm lacks: torchvision's, registered with timm and given its methods."""
 
 from __future__ import annotations
 
 from itertools import takewhile
 from typing import Any
 
-import timm
+from timm.models import build_model_with_cfg, generate_default_cfgs, register_model
 from torch import Tensor, nn
 from torchvision import models
 
-from raybench.nn.settings import TORCHVISION
+default_cfgs = generate_default_cfgs(
+    {
+        "alexnet": {"url": models.AlexNet_Weights.IMAGENET1K_V1.url, "classifier": "classifier.6"},
+        # torchvision gets to this range with `transform_input`, a switch that stored weights would not remember.
+        "googlenet": {
+            "url": models.GoogLeNet_Weights.IMAGENET1K_V1.url,
+            "classifier": "fc",
+            "mean": (0.5,) * 3,
+            "std": (0.5,) * 3,
+        },
+    }
+)
 
 
 class AlexNet(models.AlexNet):  # type: ignore[misc]
-    url = models.AlexNet_Weights.IMAGENET1K_V1.url
-    last = "classifier.6."
-
     def __init__(self, num_classes: int) -> None:
         super().__init__(num_classes or 1)
-        self.pretrained_cfg = {"mean": (0.485, 0.456, 0.406), "std": (0.229, 0.224, 0.225), "input_size": (3, 224, 224)}
+        self.num_classes = num_classes
         if not num_classes:
             self.classifier[6] = nn.Identity()
 
@@ -32,13 +40,9 @@ class AlexNet(models.AlexNet):  # type: ignore[misc]
 class GoogLeNet(models.GoogLeNet):  # type: ignore[misc]
     """Without auxiliary heads, which the published weights never trained."""
 
-    url = models.GoogLeNet_Weights.IMAGENET1K_V1.url
-    last = "fc."
-
     def __init__(self, num_classes: int) -> None:
         super().__init__(num_classes or 1, aux_logits=False, init_weights=True)
-        # torchvision gets to this range with `transform_input`, a switch that stored weights would not remember.
-        self.pretrained_cfg = {"mean": (0.5,) * 3, "std": (0.5,) * 3, "input_size": (3, 224, 224)}
+        self.num_classes = num_classes
         if not num_classes:
             self.fc = nn.Identity()
 
@@ -51,12 +55,17 @@ class GoogLeNet(models.GoogLeNet):  # type: ignore[misc]
         return self.fc(self.dropout(self.avgpool(x).flatten(1)))
 
 
-CLASSICS: dict[str, type[AlexNet | GoogLeNet]] = dict(zip(TORCHVISION, (AlexNet, GoogLeNet), strict=True))
+@register_model
+def alexnet(pretrained: bool = False, **options: Any) -> Any:
+    return build_model_with_cfg(AlexNet, "alexnet", pretrained, kwargs_filter=("in_chans",), **options)
 
 
-def load(network: AlexNet | GoogLeNet, file: str) -> None:
-    """Take all weights but the last layer's from a state dict of torchvision's."""
-    given = timm.models.load_state_dict(file)
-    kept = {name: tensor for name, tensor in given.items() if not name.startswith((network.last, "aux"))}
-    fresh = {name: tensor for name, tensor in network.state_dict().items() if name.startswith(network.last)}
-    network.load_state_dict(kept | fresh)
+@register_model
+def googlenet(pretrained: bool = False, **options: Any) -> Any:
+    return build_model_with_cfg(
+        GoogLeNet, "googlenet", pretrained, pretrained_filter_fn=_without_aux, kwargs_filter=("in_chans",), **options
+    )
+
+
+def _without_aux(weights: dict[str, Tensor], network: nn.Module) -> dict[str, Tensor]:
+    return {name: tensor for name, tensor in weights.items() if not name.startswith("aux")}

@@ -10,10 +10,13 @@ from typing import Any
 
 from pydantic import Field, ValidationInfo, field_validator, model_validator
 
+from raybench.config import plugins
 from raybench.config.settings import Settings, located
 
 TORCHVISION = ("alexnet", "googlenet")
-"""The backbones that timm lacks."""
+"""The backbones that timm lacks, and gets from `nn.classics`."""
+VERSIONS: dict[str, int] = {}
+"""By architecture, where it is not 1. Raise a backbone's when a change of code changes its results."""
 
 
 class Backbone(Settings):
@@ -21,12 +24,16 @@ class Backbone(Settings):
 
     name: str = Field(min_length=1)
     weights: str = "pretrained"
-    """`pretrained`, `none` for random ones, or the path of a file."""
+    """`pretrained`, `none` for random ones, or the path of a file. A plug-in's model defaults to `none`."""
 
     @model_validator(mode="before")
     @classmethod
     def _from_name(cls, given: Any) -> Any:
-        return {"name": given} if isinstance(given, str) else given
+        if isinstance(given, str):
+            given = {"name": given}
+        if isinstance(given, dict) and "weights" not in given and _plugin_without_weights(str(given.get("name"))):
+            return given | {"weights": "none"}
+        return given
 
     @field_validator("weights")
     @classmethod
@@ -46,10 +53,40 @@ class Backbone(Settings):
         """Where it differs from timm's default: VGG has dropout, as Simonyan and Zisserman trained it."""
         return {"drop_rate": 0.5} if re.match(r"vgg\d", self.name) else {}
 
+    @property
+    def plugin_version(self) -> str | None:
+        """The digest of the plug-in file that registered it, if one did."""
+        return _plugin_version(self.name)
+
     def keyed(self) -> dict[str, Any]:
         """A file of weights counts by its content."""
         weights = _digest(self.file, self.file.stat().st_ctime_ns) if self.file else self.weights
-        return super().keyed() | {"weights": weights} | self.options
+        keyed = super().keyed() | {"weights": weights} | self.options
+        version = self.plugin_version or VERSIONS.get(self.name.partition(".")[0])
+        return keyed | {"version": version} if version else keyed
+
+
+def patched_size(architecture: str, size: int) -> int:
+    """`size`, rounded up to whole patches if the architecture's name has a patch size."""
+    patch = re.search(r"patch(\d+)", architecture)
+    return size + -size % int(patch[1]) if patch else size
+
+
+def _plugin_version(name: str) -> str | None:
+    function = name.partition(".")[0]
+    if function not in plugins.defined():
+        return None
+    import timm
+
+    return plugins.version(timm.models.model_entrypoint(function)) if timm.is_model(function) else None
+
+
+def _plugin_without_weights(name: str) -> bool:
+    if not _plugin_version(name):
+        return False
+    import timm
+
+    return not timm.models.is_model_pretrained(name)
 
 
 @lru_cache

@@ -34,7 +34,4 @@ class TinyCNN(nn.Module):
 
 @timm.models.register_model
 def tiny_cnn(pretrained: bool = False, num_classes: int = 0, **options: Any) -> TinyCNN:
-    network = TinyCNN(num_classes)
-    if pretrained:
-        timm.models.load_checkpoint(network, options["pretrained_cfg_overlay"]["file"])
-    return network
+    return TinyCNN(num_classes)
