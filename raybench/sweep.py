@@ -19,7 +19,7 @@ from raybench.pipeline.setup import set_up
 from raybench.report.build import report
 from raybench.report.terminal import summary
 from raybench.results.loading import Results
-from raybench.study.files import read_study
+from raybench.study.files import find_study, read_study
 
 
 def sweep(
@@ -41,7 +41,7 @@ def sweep(
     `IncompleteError` after writing the results if some of its work failed.
     """
     given, target = read_study(study, data, overrides), choose_target(local, cluster, address)
-    with set_up(given, target, out, "Running", quiet) as start:
+    with set_up(given, find_study(study, data), target, out, "Running", quiet) as start:
         output = start.output
         carry_out = Dispatch(target, output, start.progress, may_upload=yes or given.data.path == PHANTOMS)
         masking = start.masking()

@@ -9,8 +9,9 @@ import pandas as pd
 import simulated
 from PIL import Image
 
-from raybench.results.loading import Results, picture_file
-from raybench.results.migrations import FORMAT
+from raybench.results.formats import FORMAT
+from raybench.results.loading import Results
+from raybench.results.names import picture_name
 from raybench.results.notes import Note
 from raybench.results.tables import DERIVED, MARKED, MEASURED, table
 from raybench.stats.comparison import compare
@@ -202,6 +203,6 @@ def _pictures(folder, classes, best):
     for place, (_, _, labels) in enumerate(sheets):
         tile = np.add.outer(np.arange(32), np.arange(32)).astype(np.uint8) * 4
         Image.fromarray(np.tile(tile, (len(labels), 8))).save(png := BytesIO(), "PNG")
-        picture_file(folder, place).parent.mkdir(parents=True, exist_ok=True)
-        picture_file(folder, place).write_bytes(png.getvalue())
+        (folder / picture_name(place)).parent.mkdir(parents=True, exist_ok=True)
+        (folder / picture_name(place)).write_bytes(png.getvalue())
     return [{"kind": kind, "title": title, "rows": labels} for kind, title, labels in sheets]

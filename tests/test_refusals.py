@@ -7,7 +7,7 @@ from filelock import FileLock
 from studies import command, stored, write_study
 
 from raybench.cli import main
-from raybench.results.output import LOCK
+from raybench.results.names import LOCK
 
 
 @pytest.fixture(scope="module")

@@ -15,7 +15,9 @@ from PIL import Image
 
 from raybench.report import exports
 from raybench.report.blocks import Table
-from raybench.report.write import RECORD, write_report
+from raybench.report.write import write_report
+from raybench.results.formats import checksum
+from raybench.results.names import MANIFEST, RECORD
 from raybench.results.tables import DERIVED, MEASURED, table
 
 SCENARIOS = ["<b>&_%", "constructor", "=1+1"]
@@ -109,7 +111,7 @@ def test_the_page_needs_no_other_file(written):
 def test_every_figure_and_table_is_saved_twice(written):
     named = re.findall(r"<small>((?:figures|tables)/.*?)\.(\w+), \.(\w+)<", (written / "report.html").read_text())
     files = {f"{stem}.{suffix}" for stem, *suffixes in named for suffix in suffixes}
-    assert files == set(contents(written)) - {"report.html", RECORD} and len(files) == 2 * len(named)
+    assert files == set(contents(written)) - {"report.html", RECORD, MANIFEST} and len(files) == 2 * len(named)
     assert {"figures/forest-test.pdf", "figures/gain-by-real-images.png", "tables/metrics-test.tex"} <= files
     for file in written.glob("figures/*.png"):
         assert np.asarray(Image.open(file).convert("L")).std() > 5
@@ -204,7 +206,7 @@ def test_nothing_is_written_again_unless_something_changed(small, tmp_path):
 
     first, files = write(small), contents(tmp_path)
     assert write(small) == first
-    for damage in (lambda file: file.unlink(), lambda file: file.write_bytes(b"cut")):
+    for damage in (lambda file: file.unlink(), lambda file: file.write_bytes(b"")):
         for name in ("figures/real.pdf", RECORD):
             damage(tmp_path / name)
             write(small)
@@ -217,9 +219,9 @@ def test_only_our_own_stale_files_are_removed(small, copy):
     theirs = [copy / "figures/mine.png", copy.parent / "outside.txt"]
     for file in theirs:
         file.write_text("kept")
-    record = json.loads((copy / RECORD).read_text())
-    record["files"]["../outside.txt"] = ""
-    (copy / RECORD).write_text(json.dumps(record))
+    manifest = json.loads((copy / MANIFEST).read_text())
+    manifest["files"]["../outside.txt"] = [checksum(b"kept")]
+    (copy / MANIFEST).write_text(json.dumps(manifest))
     write_report(small, copy)
     assert sorted(file.name for file in copy.glob("figures/*")) == ["mine.png", "real.pdf", "real.png"]
     assert all(file.exists() for file in theirs)

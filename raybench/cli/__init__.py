@@ -42,7 +42,7 @@ def _terminate(*_: object) -> None:
 
 
 def _overrides(settings: list[str]) -> dict[str, Any]:
-    from raybench.study.files import parse_yaml
+    from raybench.study.parsing import parse_yaml
 
     overrides = {}
     for setting in settings:

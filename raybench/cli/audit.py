@@ -21,10 +21,11 @@ from raybench.engine.progress import Progress
 from raybench.pipeline.publish.pictures import marks_sheet
 from raybench.report.terminal import audit_summary
 from raybench.results.notes import Note
-from raybench.results.output import Output, check_no_sweep, write_whole
-from raybench.study.files import read_study
+from raybench.results.output import Output
+from raybench.study.files import input_files, read_study
 from raybench.study.fit import fit
 
+MARKS = "marks.png"
 UNMASKED = "An audit draws no masks, so a sweep's marks and split may differ from these: use its `samples` table"
 
 
@@ -41,8 +42,9 @@ def audit(
     """
     is_study = Path(data).suffix.lower() in (".yaml", ".yml")
     study = read_study(data, None, overrides) if is_study else read_study("default", data, overrides)
-    output = Output.choose(out, "audit", None)
-    check_no_sweep(output.folder)
+    output = Output.choose(out, "audit", None, [Path(data), *input_files(study)])
+    output.destination.check_no_sweep()
+    output.destination.check([*(f"{name}.parquet" for name in TABLES), *([MARKS] if study.data.marks else [])])
     inputs = list_inputs(study.data, Path(study.data.path), ignore=output.folder)
     settings = (fit(study, inputs, on_gpu=False)[0] if study.fit else study).data
     # Cutting the smallest views is enough to find the empty masks that a sweep would exclude.
@@ -54,12 +56,10 @@ def audit(
     found = auditing.audit(inputs.items, scans, settings, implausible={})
     found = replace(found, notes=found.notes + inputs.notes + [Note(UNMASKED)] * bool(cropped and not masked))
 
-    for name in TABLES:
-        write_whole(output.folder / f"{name}.parquet", getattr(found, name).to_parquet(index=False))
+    files = {f"{name}.parquet": getattr(found, name).to_parquet(index=False) for name in TABLES}
     if settings.marks:
-        write_whole(
-            output.folder / "marks.png", marks_sheet(contact_sheet(inputs, found.samples, Masks().of, settings)).png
-        )
+        files[MARKS] = marks_sheet(contact_sheet(inputs, found.samples, Masks().of, settings)).png
+    output.destination.write(files, superseding=lambda name: name == MARKS)
     summary = audit_summary(found.samples, found.duplicates, found.shortcuts, list(map(str, found.notes)))
     Console(quiet=quiet).print(summary, Text(f"\nTables: {output.folder}"))
     if settings.unreadable == "stop":

@@ -9,16 +9,17 @@ from rich.console import Console
 
 from raybench.data.predictions import read_predictions
 from raybench.report.terminal import comparison_summary
-from raybench.results.output import check_no_sweep, write_whole
 from raybench.results.tables import DERIVED
+from raybench.results.writing import Destination
 from raybench.stats.comparison import compare
 
 
 def main(predictions: Path, out: Path | None, **choices: Any) -> None:
-    if out:
-        check_no_sweep(out)
+    destination = Destination(out, [predictions]) if out else None
+    if destination:
+        destination.check_no_sweep()
+        destination.check(f"{name}.parquet" for name in DERIVED)
     comparison = compare(read_predictions(predictions), **choices)
     Console().print(comparison_summary(comparison))
-    if out:
-        for name in DERIVED:
-            write_whole(out / f"{name}.parquet", getattr(comparison, name).to_parquet(index=False))
+    if destination:
+        destination.write({f"{name}.parquet": getattr(comparison, name).to_parquet(index=False) for name in DERIVED})

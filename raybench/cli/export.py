@@ -12,7 +12,8 @@ from safetensors.numpy import save
 from raybench.cli.selection import choose
 from raybench.errors import InputError
 from raybench.nn.settings import TORCHVISION
-from raybench.results.output import write_whole
+from raybench.results.names import MODEL
+from raybench.results.writing import Destination, write_new
 
 
 def export(
@@ -29,11 +30,9 @@ def export(
     class names and how to prepare an image.
     """
     chosen = choose(out, model, scenario, seed)
-    file = Path(to).expanduser() if to else chosen.results.folder / "model.safetensors"
+    file = Path(to).expanduser() if to else chosen.results.folder / MODEL
     if file.suffix != ".safetensors":
         raise InputError(f"{file} should end in .safetensors")
-    if to and file.exists():
-        raise InputError(f"{file} exists; name a new file")
     stored = chosen.store.weight_arrays(chosen.key)
     scale, shift = stored.pop("normalise.scale").astype(float), stored.pop("normalise.shift").astype(float)
     about = {
@@ -50,7 +49,11 @@ def export(
         "std": (1 / scale / 255).round(6).tolist(),
     }
     weights = {re.sub(r"^head\.", "fedoruk.", name).removeprefix("body."): each for name, each in stored.items()}
-    write_whole(file, save(weights, {"format": "pt", "raybench": json.dumps(about)}))
+    content = save(weights, {"format": "pt", "raybench": json.dumps(about)})
+    if to:
+        write_new(file, content)
+    else:
+        Destination(chosen.results.folder).write({MODEL: content})
     return file
 
 

@@ -8,7 +8,8 @@ from collections import Counter
 from pathlib import Path
 
 from raybench.data.inputs import Inputs, list_inputs
-from raybench.errors import InputError, some
+from raybench.errors import some
+from raybench.results.writing import write_new
 from raybench.study.files import PRESETS, read_study
 
 PATIENT = r"(?i)(?:patient|subject|person|case|pid)[ _-]?(\d+)"
@@ -34,11 +35,7 @@ def init(data: str | Path, *, out: str | Path = "study.yaml") -> Path:
         lines.append(
             f"# positive: {_quoted(min(counts, key=lambda name: counts[name]))}  # for sensitivity and specificity"
         )
-    try:
-        with file.open("x", encoding="utf-8") as stream:
-            stream.write("\n".join(lines) + "\n")
-    except FileExistsError:
-        raise InputError(f"{file} exists; name another file with --out") from None
+    write_new(file, "\n".join([*lines, ""]).encode())
     return file
 
 

@@ -35,7 +35,7 @@ from raybench.results.output import Output
 from raybench.storage.pack import Pack
 from raybench.storage.store import Json
 from raybench.storage.task import Task
-from raybench.study.files import read_study
+from raybench.study.files import find_study, read_study
 
 PER_TASK = 0.1
 """The seconds that Ray and the store add to each task."""
@@ -76,7 +76,7 @@ def plan(
 ) -> Plan:
     """Plan the sweep with these arguments. The images are prepared in `out`, where that sweep will find them."""
     given, target = read_study(study, data, overrides), choose_target(local, cluster, address)
-    with set_up(given, target, out, "Planning", quiet) as start:
+    with set_up(given, find_study(study, data), target, out, "Planning", quiet) as start:
         items, output, masking = list[ProgressItem](), start.output, start.masking()
         facts = _rehearse(masking, output, items) if masking else None
         drawn = predicted_masks(masking, facts, start.inputs, output) if masking and facts else None

@@ -27,8 +27,8 @@ from raybench.nn.inference import infer
 from raybench.pipeline.masking import for_segmenter, segmenter_pixels
 from raybench.report.exports import csv
 from raybench.report.wording import count
-from raybench.results.output import write_whole
 from raybench.results.tables import prediction_columns
+from raybench.results.writing import check_new, write_new
 from raybench.segment.network import segment
 
 
@@ -99,13 +99,13 @@ def _for_segmenter(listing: Listing, size: int, file: File) -> np.ndarray:
 def main(file: Path | None, **choices: Any) -> None:
     if file and file.suffix.lower() not in (".csv", ".parquet"):
         raise InputError(f"{file} should end in .csv or .parquet")
-    if file and file.exists():
-        raise InputError(f"{file} exists; name a new file")
+    if file:
+        check_new(file)
     predictions = predict(**choices)
     if file is None:
         sys.stdout.write(csv(predictions).decode("utf-8-sig").replace("\r\n", "\n"))
     else:
-        write_whole(file, csv(predictions) if file.suffix.lower() == ".csv" else predictions.to_parquet())
+        write_new(file, csv(predictions) if file.suffix.lower() == ".csv" else predictions.to_parquet())
         print(f"Wrote {count(predictions.predicted.count(), 'prediction')} to {file}.")
     if notes := list(filter(None, predictions.note)):
         raise InputError(f"{count(len(notes), 'image')} got no prediction:\n  " + some(notes, 100, "\n  "))

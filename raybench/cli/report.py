@@ -2,24 +2,34 @@
 
 from __future__ import annotations
 
+import os
 from pathlib import Path
 
 from rich.console import Console
 
 from raybench.errors import IncompleteError
-from raybench.report.build import report
+from raybench.report.build import derive, report
 from raybench.report.terminal import summary
+from raybench.report.write import write_report
 from raybench.results.loading import read_provenance
-from raybench.results.output import check_no_sweep, locked
+from raybench.results.names import PAGE
+from raybench.results.output import locked
+from raybench.results.writing import Destination
 
 
 def main(out: Path, share: Path | None) -> None:
     read_provenance(out)
     if share:
-        check_no_sweep(share)
-    with locked(out):
-        results = report(out, share)
+        Destination(share).check_no_sweep()
+        Destination(share).check([PAGE])
+    if share and not os.access(out, os.W_OK):
+        results = derive(out)
+    else:
+        with locked(out):
+            results = report(out)
+    if share:
+        write_report(results, share, share=True)
     Console().print(summary(results))
-    print(f"\nReport: {(share or out) / 'report.html'}")
+    print(f"\nReport: {(share or out) / PAGE}")
     if not results.failures.empty:
         raise IncompleteError("some of this sweep's work failed; running it again retries that work")

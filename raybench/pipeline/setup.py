@@ -21,6 +21,7 @@ from raybench.pipeline.folder_sources import read_folder_sources
 from raybench.pipeline.masking import Masking, PredictedMasks, masking_for
 from raybench.pipeline.stages.experiment import Experiment
 from raybench.results.output import Output
+from raybench.study.files import input_files
 from raybench.study.fit import fit
 from raybench.study.resolve import resolve
 from raybench.study.schema import Study
@@ -49,9 +50,10 @@ class SweepSetup:
 
 @contextmanager
 def set_up(
-    study: Study, target: ExecutionTarget, out: str | Path | None, doing: str, quiet: bool
+    study: Study, file: Path, target: ExecutionTarget, out: str | Path | None, doing: str, quiet: bool
 ) -> Iterator[SweepSetup]:
-    output, data = Output.choose(out, study.name, target.storage), study.data
+    output = Output.choose(out, study.name, target.storage, [file, *input_files(study)])
+    data = study.data
     inputs = None if data.path == PHANTOMS else list_inputs(data, Path(data.path), ignore=output.folder)
     with output.claimed(), Progress(output.store, Console(stderr=True, quiet=quiet)) as progress:
         progress.say(f"{doing} '{study.name}' on {target.title}. Data: {data.path}. {output}")

@@ -9,13 +9,22 @@ import pandas as pd
 from raybench.report.overview import with_marked
 from raybench.report.write import write_report
 from raybench.results.loading import Results, read_provenance, read_tables
-from raybench.results.output import write_whole
 from raybench.results.tables import DERIVED, MEASURED
+from raybench.results.writing import Destination
 from raybench.stats.comparison import compare
 
 
-def report(folder: Path, share: Path | None = None) -> Results:
-    """Write the derived tables and the report, and to the folder `share` a report without images or file names."""
+def report(folder: Path) -> Results:
+    """Write the derived tables and the report."""
+    results = derive(folder)
+    tables = {f"{name}.parquet": getattr(results, name).to_parquet(index=False) for name in ("runs", *DERIVED)}
+    Destination(folder).write(tables)
+    write_report(results, folder)
+    return results
+
+
+def derive(folder: Path) -> Results:
+    """The folder's results, with the derived tables computed anew. Nothing is written."""
     provenance = read_provenance(folder)
     tables = read_tables(folder, MEASURED)
     study, runs = provenance["study"], tables["runs"]
@@ -31,13 +40,7 @@ def report(folder: Path, share: Path | None = None) -> Results:
     comparison = compare(with_marked(whole, tables["samples"]), against=against, **choices)
     tables |= {name: getattr(comparison, name) for name in DERIVED}
     runs["best"] = _among(runs, comparison.best)
-    for name in ("runs", *DERIVED):
-        write_whole(folder / f"{name}.parquet", tables[name].to_parquet(index=False))
-    results = Results(folder, study, provenance, **tables)
-    write_report(results, folder)
-    if share:
-        write_report(results, share, share=True)
-    return results
+    return Results(folder, study, provenance, **tables)
 
 
 def _among(frame: pd.DataFrame, rows: pd.DataFrame) -> pd.Series:

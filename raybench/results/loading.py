@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import json
 from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
@@ -12,11 +11,12 @@ import pandas as pd
 import pyarrow
 
 from raybench.errors import InputError
-from raybench.results.migrations import FORMAT, upgraded
+from raybench.results.formats import FORMAT, parse_provenance
+from raybench.results.migrations import upgraded
+from raybench.results.names import PROVENANCE, picture_name
 from raybench.results.notes import Note
 from raybench.results.tables import DERIVED, MEASURED
 
-PROVENANCE = "provenance.json"
 PictureKind = Literal["real", "source", "nearest", "saliency", "marks", "masks"]
 
 
@@ -60,7 +60,7 @@ class Results:
 
     @property
     def pictures(self) -> list[Picture]:
-        files = ((picture_file(self.folder, n), about) for n, about in enumerate(self.provenance["pictures"]))
+        files = ((self.folder / picture_name(n), about) for n, about in enumerate(self.provenance["pictures"]))
         return [Picture(**about, png=file.read_bytes()) for file, about in files if file.exists()]
 
     def __repr__(self) -> str:
@@ -87,29 +87,14 @@ def read_provenance(folder: Path) -> dict[str, Any]:
     return upgraded(provenance)
 
 
-def parse_provenance(content: bytes) -> dict[str, Any] | None:
-    """None if it is damaged, or another program's file of the same name."""
-    try:
-        provenance = json.loads(content)
-    except ValueError:
-        return None
-    match provenance:
-        case {"format": int(number), "versions": {"raybench": _}} if number >= 2:
-            return dict(provenance)
-    return None
-
-
 def read_tables(folder: Path, names: Iterable[str]) -> dict[str, pd.DataFrame]:
     def read(name: str) -> pd.DataFrame:
         try:
             return pd.read_parquet(file := folder / f"{name}.parquet")
         except (OSError, pyarrow.ArrowException):
             remedy = "report" if name in DERIVED else "sweep"
-            raise InputError(f"{file} is missing or damaged; `raybench {remedy}` writes it again") from None
+            raise InputError(
+                f"{file} is missing or damaged; once it is deleted, `raybench {remedy}` writes it again"
+            ) from None
 
     return {name: read(name) for name in names}
-
-
-def picture_file(folder: Path, index: int) -> Path:
-    """Numbered, since a title need not be a valid file name."""
-    return folder / "pictures" / f"{index}.png"

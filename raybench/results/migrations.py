@@ -2,13 +2,15 @@
 
 from __future__ import annotations
 
+import json
 import re
+from collections.abc import Callable
 from typing import Any
 
+from raybench.results import names
+from raybench.results.formats import FORMAT, checksum, parse_provenance, study_yaml
 from raybench.results.notes import Note, Topic
 from raybench.storage.store import Json
-
-FORMAT = 3
 
 _STUDY_KEYS = {"name", "fit", "fractions", "saliency", "gpu"}
 _TRAIN_KEYS = {"optimizer", "head", "effort", "min_steps", "patience", "class_weights", "mixup"}
@@ -62,6 +64,28 @@ def upgraded_study(study: Json) -> Json:
     train = study.get("train")
     resolved = study.keys() >= _STUDY_KEYS and isinstance(train, dict) and train.keys() >= _TRAIN_KEYS
     return dict(_filled(study, _IMPLIED)) if resolved and "head_init" not in study["train"] else study
+
+
+def unlisted_files(read: Callable[[str], bytes | None], remote: bool) -> dict[str, str]:
+    """The files that raybench wrote to a folder without a manifest, as format 2's are, with their checksums.
+
+    Its provenance vouches for the tables, the pictures and the study, and the report kept a record of its own.
+    """
+    try:
+        recorded = json.loads(read(names.RECORD) or b"")["files"]
+        found = {name: str(each) for name, each in recorded.items() if names.REPORT.fullmatch(name)}
+        own = [names.RECORD]
+    except (ValueError, LookupError, TypeError, AttributeError):
+        found, own = {}, []
+    if provenance := parse_provenance(read(names.PROVENANCE)):
+        found[names.STUDY] = checksum(study_yaml(provenance["study"]).encode())
+        own += [names.PROVENANCE, *names.TABLES, *map(names.picture_name, range(len(provenance["pictures"])))]
+        if b'"raybench":' in (read(names.MODEL) or b"")[:100]:
+            own.append(names.MODEL)
+        if remote:  # the copy under a URI came without the record, but the page names its figures and tables
+            saved = re.findall(r"<small>([\w/-]+)\.(\w+), \.(\w+)<", (read(names.PAGE) or b"").decode(errors="replace"))
+            own += [names.PAGE, *(f"{stem}.{suffix}" for stem, *suffixes in saved for suffix in suffixes)]
+    return found | {name: checksum(content) for name in filter(names.is_result, own) if (content := read(name))}
 
 
 def _filled(given: Any, implied: Any) -> Any:

@@ -2,15 +2,17 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from pathlib import Path
-from typing import Any, ClassVar
+from typing import Any
 
-import yaml
 from pydantic import ValidationError
 
 from raybench.errors import InputError, suggest
+from raybench.results.formats import study_yaml
+from raybench.results.migrations import upgraded_study
 from raybench.study.fractions import over_fractions
+from raybench.study.parsing import MAX_BYTES, MAX_DEPTH, parse_yaml
 from raybench.study.schema import Study
 
 _PACKAGE = Path(__file__).parents[1]
@@ -19,7 +21,9 @@ PRESETS = {
     for home in (_PACKAGE.parent, _PACKAGE)  # in a checkout, and in a wheel
     for file in sorted(home.glob("search_spaces/*.yaml"))
 }
-MAX_BYTES = 1_000_000
+MAX_COMBINATIONS = 1000
+MAX_NUMBER = 10**9
+MAX_SEED = 2**63 - 1
 
 
 def read_study(
@@ -28,12 +32,13 @@ def read_study(
     overrides: Mapping[str, Any] | None = None,
 ) -> Study:
     """The study in a file or preset, with another data path and dotted keys overridden if asked."""
-    file = _find(study, has_data=data is not None)
+    file = find_study(study, data)
     if file.stat().st_size > MAX_BYTES:
         raise InputError(f"{file} is too large to be a study file")
     given = parse_yaml(file.read_bytes(), str(file))
     if not isinstance(given, dict):
         raise InputError(f"{file} is not a study: it should hold keys such as `data` and `scenarios`")
+    given = upgraded_study(given)
     given.setdefault("name", file.stem)
     if data is not None:
         _override(given, "data.path", str(Path(data).expanduser().absolute()))
@@ -41,45 +46,48 @@ def read_study(
         _override(given, key, value)
     home = Path.cwd() if file in PRESETS.values() else file.absolute().parent
     try:
-        return over_fractions(Study.model_validate(given, context={"home": home}))
+        valid = Study.model_validate(given, context={"home": home})
+        _check_size(valid, file.name)
+        return over_fractions(valid)
     except ValidationError as error:
         raise InputError(f"{file.name}: {explain(error)}") from None
 
 
 def write_study(study: Study) -> str:
-    return yaml.safe_dump(study.model_dump(mode="json"), sort_keys=False, allow_unicode=True)
+    return study_yaml(study.model_dump(mode="json"))
 
 
-def parse_yaml(text: str | bytes, origin: str) -> Any:
-    try:
-        return yaml.load(text, _Loader)
-    except yaml.MarkedYAMLError as error:
-        line = f", line {error.problem_mark.line + 1}" if error.problem_mark else ""
-        raise InputError(f"{origin}{line}: {error.problem}") from None
-    except yaml.YAMLError:
-        raise InputError(f"{origin} is not UTF-8 text; save it as UTF-8") from None
+def input_files(study: Study) -> list[Path]:
+    """The files and folders that a study names. Reading it made their paths absolute."""
+    texts = (value for _, value in _leaves(study.model_dump(mode="json")) if isinstance(value, str))
+    return [Path(text) for text in texts if Path(text).is_absolute()]
 
 
-class _Loader(yaml.SafeLoader):
-    """Leaves values as text for the schema to convert, so a class called `no` or `01` keeps its name."""
-
-    yaml_implicit_resolvers: ClassVar[dict[Any, Any]] = {  # type: ignore[misc]
-        first: [(tag, pattern) for tag, pattern in resolvers if tag.endswith((":null", ":merge"))]
-        for first, resolvers in yaml.SafeLoader.yaml_implicit_resolvers.items()
-    }
-
-    def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Any, Any]:
-        seen = set()
-        for key, _ in node.value:
-            if str(key.value) in seen:
-                raise yaml.MarkedYAMLError(problem=f"'{key.value}' is given twice", problem_mark=key.start_mark)
-            seen.add(str(key.value))
-        return super().construct_mapping(node, deep)
+def _leaves(value: Any, key: str = "") -> Iterator[tuple[str, Any]]:
+    """Each single value, with its dotted key."""
+    if isinstance(value, dict):
+        for name, each in value.items():
+            yield from _leaves(each, f"{key}.{name}" if key else name)
+    elif isinstance(value, list | tuple):
+        for each in value:
+            yield from _leaves(each, key)
+    else:
+        yield key, value
 
 
-def _find(study: str | Path | None, has_data: bool) -> Path:
+def _check_size(study: Study, origin: str) -> None:
+    if len(study.scenarios) * len(study.models) * max(1, len(study.fractions)) > MAX_COMBINATIONS:
+        raise InputError(f"{origin} has more than {MAX_COMBINATIONS:,} combinations of scenario, model and fraction")
+    for key, value in _leaves(study.model_dump()):
+        limit = MAX_SEED if key.endswith((".seed", ".seed_offset")) else MAX_NUMBER
+        if isinstance(value, int | float) and not abs(value) <= limit:
+            raise InputError(f"{origin}: {key}: should be at most {limit:,}")
+
+
+def find_study(study: str | Path | None, data: str | Path | None) -> Path:
+    """The file that `read_study` reads."""
     if study is None:
-        study = "study.yaml" if Path("study.yaml").is_file() else "default" if has_data else "demo"
+        study = "study.yaml" if Path("study.yaml").is_file() else "default" if data is not None else "demo"
     file = Path(study).expanduser()
     if file.is_file():
         return file
@@ -92,6 +100,8 @@ def _find(study: str | Path | None, has_data: bool) -> Path:
 
 def _override(given: dict[str, Any], key: str, value: Any) -> None:
     *parents, last = key.split(".")
+    if len(parents) > MAX_DEPTH:
+        raise InputError(f"cannot set {key:.80}: it is nested more than {MAX_DEPTH} levels deep")
     for parent in parents:
         inner = given.get(parent) or {}
         if not isinstance(inner, dict):
@@ -110,4 +120,4 @@ def explain(error: ValidationError) -> str:
         problem = str(first["ctx"]["error"])
     else:
         problem = f"{first['msg'].replace('Input should', 'should')}, not {first['input']!r:.80}"
-    return f"{key}: {problem}" if key else problem
+    return f"{key:.200}: {problem:.1000}" if key else problem[:1000]

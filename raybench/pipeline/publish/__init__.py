@@ -16,12 +16,10 @@ from raybench.pipeline.masking import PredictedMasks
 from raybench.pipeline.publish.pictures import pictures
 from raybench.pipeline.publish.rows import tabulate
 from raybench.pipeline.stages.findings import Findings
-from raybench.results.loading import PROVENANCE, picture_file
-from raybench.results.migrations import FORMAT
-from raybench.results.output import Output, make_room, write_whole
-from raybench.storage.files import Files
+from raybench.results.formats import FORMAT, study_yaml
+from raybench.results.names import PROVENANCE, STUDY, picture_name
+from raybench.results.output import Output
 from raybench.storage.store import Json, digest
-from raybench.study.files import write_study
 from raybench.study.schema import Study
 
 
@@ -29,7 +27,8 @@ def publish(
     findings: Findings, study: Study, dataset: Dataset, drawn: PredictedMasks | None, fitted: list[str], output: Output
 ) -> None:
     """Write the measured tables, the pictures and the study. Other results in the folder are archived first."""
-    study, store, folder = _with_workers(study, findings), output.store, output.folder
+    study = _with_workers(study, findings)
+    store = output.store
     tables = tabulate(findings, study, dataset, store)
     shown = list(pictures(findings, study, dataset, drawn, output))
     provenance = _provenance(study, dataset, tables, store.record("environment") or environment()) | {
@@ -38,15 +37,12 @@ def publish(
         "segmenter": drawn.facts if drawn else None,
         "pictures": [{"kind": each.kind, "title": each.title, "rows": each.rows} for each in shown],
     }
-    provenance["created"] = make_room(Files(str(folder)), provenance)
-    output.note_store("published")
-
-    for name, frame in tables.items():
-        write_whole(folder / f"{name}.parquet", frame.to_parquet(index=False))
-    for place, picture in enumerate(shown):
-        write_whole(picture_file(folder, place), picture.png)
-    write_whole(folder / "study.yaml", write_study(study).encode())
-    write_whole(folder / PROVENANCE, json.dumps(provenance, indent=2).encode())
+    provenance["created"] = output.created(provenance["fingerprint"]) or provenance["created"]
+    files = {f"{name}.parquet": frame.to_parquet(index=False) for name, frame in tables.items()}
+    files |= {picture_name(index): picture.png for index, picture in enumerate(shown)}
+    files[STUDY] = study_yaml(provenance["study"]).encode()
+    files[PROVENANCE] = json.dumps(provenance, indent=2).encode()
+    output.publish(files)
 
 
 def _with_workers(study: Study, findings: Findings) -> Study:

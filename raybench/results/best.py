@@ -1,0 +1,15 @@
+"""The one rule by which the report, its pictures, `predict` and `export` choose a run."""
+
+import pandas as pd
+
+
+def ranked(runs: pd.DataFrame) -> pd.DataFrame:
+    """`runs` from the highest validation `score` down. A tie goes to the lowest `fold`, then to the lowest `seed`."""
+    order = [column for column in ("score", "fold", "seed") if column in runs]
+    # Rounding keeps a tie a tie when the same sum is taken in another order.
+    return runs.sort_values(order, key=lambda column: -column.round(12) if column.name == "score" else column)
+
+
+def best_runs(runs: pd.DataFrame) -> pd.DataFrame:
+    """The best of `runs` for each `model` and `scenario`, in the order of `runs`."""
+    return ranked(runs.reset_index(drop=True)).drop_duplicates(["model", "scenario"]).sort_index()
