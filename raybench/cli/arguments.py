@@ -56,7 +56,12 @@ def parser() -> ArgumentParser:
     generate.add_argument("--count", type=int, required=True, metavar="N", help="images per class")
     generate.add_argument("--to", required=True, metavar="DIR", help="a new folder")
     generate.add_argument("--source", metavar="NAME", help="default: the study's first generator")
-    generate.add_argument("--seed", type=int, default=0, help="default: %(default)s")
+    generate.add_argument("--fold", type=int, help="use this fold's generator (default: the one with the lowest FID)")
+    generate.add_argument(
+        "--replicate", type=int, metavar="SEED", help="use the generator that was trained for this seed"
+    )
+    generate.add_argument("--seed", type=int, default=0, help="of the sampling (default: %(default)s)")
+    _with_trust(generate)
     return main
 
 
@@ -90,5 +95,11 @@ def _on_results(command: ArgumentParser) -> ArgumentParser:
 def _on_run(command: ArgumentParser) -> ArgumentParser:
     _on_results(command).add_argument("--model", metavar="NAME", help="choose among this model's runs")
     command.add_argument("--scenario", metavar="NAME", help="choose among this scenario's runs")
+    command.add_argument("--fold", type=int, help="choose among this fold's runs")
     command.add_argument("--seed", type=int, help="choose among this seed's runs")
+    return _with_trust(command)
+
+
+def _with_trust(command: ArgumentParser) -> ArgumentParser:
+    command.add_argument("--trust-plugins", action="store_true", help="run the plug-ins stored with the results")
     return command

@@ -22,14 +22,16 @@ def export(
     to: str | Path | None = None,
     model: str | None = None,
     scenario: str | None = None,
+    fold: int | None = None,
     seed: int | None = None,
+    trust_plugins: bool = False,
 ) -> Path:
     """Write the run in `out` that did best on validation to `to`, by default `out/model.safetensors`.
 
     The weights have the names that timm or torchvision gives them. The metadata `raybench` holds, as JSON, the
-    class names and how to prepare an image.
+    class names and how to prepare an image. The other arguments choose the run as they do in `predict`.
     """
-    chosen = choose(out, model, scenario, seed)
+    chosen = choose(out, trust_plugins, model=model, scenario=scenario, fold=fold, seed=seed)
     file = Path(to).expanduser() if to else chosen.results.folder / MODEL
     if file.suffix != ".safetensors":
         raise InputError(f"{file} should end in .safetensors")
@@ -39,10 +41,11 @@ def export(
         "run": chosen.title,
         "library": "torchvision" if chosen.architecture in TORCHVISION else "timm",
         "architecture": chosen.architecture,
+        "plugin": chosen.plugin,
         "head": chosen.head,
         "classes": chosen.classes,
         "view": chosen.view,
-        "size": chosen.data["size"],
+        "size": int(stored.pop("enlarged_to", chosen.data["size"])),  # a transformer may need whole patches
         "colour": chosen.data["colour"],
         "interpolation": "bicubic",
         "mean": (-shift / scale / 255).round(6).tolist(),

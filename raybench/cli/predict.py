@@ -14,7 +14,7 @@ from PIL import Image
 from rich.console import Console
 
 from raybench.classify.network import restore
-from raybench.cli.selection import SelectedRun, choose, held
+from raybench.cli.selection import SelectedRun, choose, load_plugin, stored_key
 from raybench.config.settings import Gpu
 from raybench.data.layouts import File, Listing, list_unlabelled
 from raybench.data.reading import all_read, read_all
@@ -38,21 +38,27 @@ def predict(
     *,
     model: str | None = None,
     scenario: str | None = None,
+    fold: int | None = None,
     seed: int | None = None,
+    trust_plugins: bool = False,
     quiet: bool = False,
 ) -> pd.DataFrame:
     """`path`, `predicted` and `p_<class>` for each image, from the run in `out` that did best on validation.
 
-    `model`, `scenario` and `seed` narrow the choice. The images are prepared as the study's were. One that cannot be
-    gets no prediction, and the reason as its `note`.
+    `model`, `scenario`, `fold` and `seed` narrow the choice. The images are prepared as the study's were. One that
+    cannot be gets no prediction, and the reason as its `note`. A network that a plug-in defines needs `trust_plugins`,
+    which runs the code that is stored with the results.
     """
-    chosen, path = choose(out, model, scenario, seed), Path(images).expanduser()
+    chosen = choose(out, trust_plugins, model=model, scenario=scenario, fold=fold, seed=seed)
+    path = Path(images).expanduser()
     listing = list_unlabelled(path, chosen.data["columns"] if str(path.resolve()) == chosen.data["path"] else None)
-    classes, size, device = chosen.classes, chosen.data["size"], Device.pick(Gpu())
+    classes = chosen.classes
+    size = chosen.data["size"]
+    device = Device.pick(Gpu())
     network = restore(chosen.architecture, chosen.head, size, len(classes), chosen.store.weights(chosen.key), device)
     with Progress(chosen.store, Console(stderr=True, quiet=quiet)) as progress:
         progress.say(f"Predicting with {chosen.title}.")
-        mask_of = _masks(chosen, listing, device, progress)
+        mask_of = _masks(chosen, listing, device, progress, trust_plugins)
 
         def read(file: File) -> np.ndarray:
             if (pixels := in_view(listing.read(file).image, mask_of(file), chosen.view, size)) is None:
@@ -60,7 +66,7 @@ def predict(
             return pixels
 
         outcomes = read_all(listing.files, read, progress)
-    cuts = {place: each for place, each in enumerate(outcomes) if isinstance(each, np.ndarray)}
+    cuts = {index: each for index, each in enumerate(outcomes) if isinstance(each, np.ndarray)}
     if not cuts:
         all_read(outcomes)
     probabilities = infer(network, stacked(list(cuts.values()), chosen.data["colour"]), device).softmax(1).numpy()
@@ -70,12 +76,12 @@ def predict(
 
 
 def _masks(
-    chosen: SelectedRun, listing: Listing, device: Device, progress: Progress
+    chosen: SelectedRun, listing: Listing, device: Device, progress: Progress, trust_plugins: bool
 ) -> Callable[[File], Image.Image | None]:
-    """A file's own mask, or else the one that the study's segmenter draws."""
+    """A file's own mask, or else the one that the study's segmenter predicts."""
     if chosen.view == "full":
         return lambda file: None
-    drawn = {}
+    predicted_masks = {}
     if bare := [file for file in listing.files if not file.masks]:
         if (trained := chosen.results.provenance["segmenter"]) is None:
             paths = some([file.path for file in bare], 3)
@@ -83,13 +89,14 @@ def _masks(
                 f"this model sees the view '{chosen.view}', but {len(bare):,} images have no mask: {paths}"
             )
         given = chosen.data["segmenter"]
+        load_plugin(chosen.results, "models", given["encoder"]["name"], trust_plugins)
         segmenter = Segmenter.model_validate(given | {"encoder": given["encoder"] | {"weights": "none"}})
         seen = segmenter_pixels(
             read_all(bare, partial(_for_segmenter, listing, segmenter.size), progress), segmenter.size
         )
-        masks = segment(segmenter, chosen.store.weights(held(chosen.store, trained["key"])), seen, device)
-        drawn = dict(zip(bare, masks, strict=True))
-    return lambda file: listing.read_mask(file) if file.masks else Image.fromarray(drawn[file])
+        masks = segment(segmenter, chosen.store.weights(stored_key(chosen.store, trained["key"])), seen, device)
+        predicted_masks = dict(zip(bare, masks, strict=True))
+    return lambda file: listing.read_mask(file) if file.masks else Image.fromarray(predicted_masks[file])
 
 
 def _for_segmenter(listing: Listing, size: int, file: File) -> np.ndarray:
@@ -103,7 +110,7 @@ def main(file: Path | None, **choices: Any) -> None:
         check_new(file)
     predictions = predict(**choices)
     if file is None:
-        sys.stdout.write(csv(predictions).decode("utf-8-sig").replace("\r\n", "\n"))
+        sys.stdout.write(csv(predictions).decode("utf-8-sig").reindex("\r\n", "\n"))
     else:
         write_new(file, csv(predictions) if file.suffix.lower() == ".csv" else predictions.to_parquet())
         print(f"Wrote {count(predictions.predicted.count(), 'prediction')} to {file}.")

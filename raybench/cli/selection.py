@@ -1,4 +1,4 @@
-"""The classifier that a finished sweep chose."""
+"""Choosing among what a finished sweep trained, for `predict`, `export` and `generate`."""
 
 from __future__ import annotations
 
@@ -6,9 +6,14 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+import pandas as pd
+
+from raybench.config.plugins import Plugin, activate
 from raybench.data.settings import View
-from raybench.errors import InputError, suggest
+from raybench.errors import InputError, some, suggest
+from raybench.results.best import ranked
 from raybench.results.loading import Results, load
+from raybench.results.names import PROVENANCE
 from raybench.results.output import Output
 from raybench.storage.store import Store
 
@@ -22,6 +27,8 @@ class SelectedRun:
     architecture: str
     head: str
     view: View
+    plugin: str | None
+    """The file that defines its architecture, if a plug-in does."""
 
     @property
     def classes(self) -> list[str]:
@@ -33,33 +40,81 @@ class SelectedRun:
 
 
 def finished(out: str | Path) -> tuple[Results, Store]:
+    """The results in `out`, and the store that holds their weights."""
     return load(out), Output.store_of(str(out), "published")
 
 
-def held(store: Store, key: str) -> str:
+def stored_key(store: Store, key: str) -> str:
     """`key`, if its weights are still stored."""
     if not store.has(key):
         raise InputError(f"the weights are no longer in {store.files}; running the sweep again trains them")
     return key
 
 
-def choose(out: str | Path, model: str | None, scenario: str | None, seed: int | None) -> SelectedRun:
-    """The run with the best validation score, among those that have the names given."""
+def narrowed(rows: pd.DataFrame, noun: str, **wanted: object) -> pd.DataFrame:
+    """The rows that have each of the `wanted` values that is not None."""
+    for column, value in wanted.items():
+        if value is None:
+            continue
+        if column not in rows or rows[column].isna().all():
+            raise InputError(f"no {noun} of this sweep has a {column}; leave out --{column}")
+        if not (matches := rows[column].isin([value])).any():
+            choices = map(str, sorted(rows[column].dropna().unique()))
+            raise InputError(f"there is no {noun} with the {column} '{value}'; {suggest(str(value), choices)}")
+        rows = rows[matches]
+    return rows
+
+
+def load_plugin(results: Results, kind: str, name: str, trusted: bool) -> str | None:
+    """If a plug-in defines this one of the `models` or `sources`, run the stored plug-ins and return its name."""
+    stored = results.provenance["plugins"]
+    file: str | None = next((plugin["name"] for plugin in stored if name in plugin[kind]), None)
+    if file is None:
+        return None
+    if not trusted:
+        raise InputError(
+            f"'{name}' is defined by the plug-in {file}, and using it runs the code of "
+            f"{some([plugin['name'] for plugin in stored])} as stored in {results.folder / PROVENANCE}; "
+            "if you trust these results, pass --trust-plugins (in Python, trust_plugins=True)"
+        )
+    activate([Plugin(plugin["name"], plugin["code"]) for plugin in stored])
+    return file
+
+
+def choose(out: str | Path, trust_plugins: bool, **wanted: object) -> SelectedRun:
+    """The run with the best validation score, among those with the `wanted` model, scenario, fold and seed.
+
+    Folds have different validation images, so with them the model and scenario are chosen first, by their mean score.
+    """
     results, store = finished(out)
     study = results.study
-    scores = results.epochs[["model", "scenario", "seed", "epoch", "val_score", "val_loss"]]
-    runs = results.runs.merge(scores).sort_values(["val_score", "val_loss"], ascending=[False, True], kind="stable")
-    for column, wanted in {"model": model, "scenario": scenario, "seed": seed}.items():
-        if wanted is not None:
-            if not (runs[column] == wanted).any():
-                choices = map(str, sorted(runs[column].unique()))
-                raise InputError(f"there is no run with the {column} '{wanted}'; {suggest(str(wanted), choices)}")
-            runs = runs[runs[column] == wanted]
-    if runs.empty:
+    if results.runs.empty:
         raise InputError(f"no run in {out} has finished")
-    run = next(runs.itertuples())
-    settings = next(each for each in study["models"] if (each["label"] or each["name"]) == run.model)
-    own = study["scenarios"][run.scenario]
-    title = f"{run.model}, {run.scenario}, seed {run.seed} (validation {study['metric']} {run.val_score:.3f})"
-    head = (study["train"] | settings | own["train"])["head"]
-    return SelectedRun(results, store, title, held(store, run.key), settings["name"], head, own["view"])
+    runs = narrowed(_scored(results), "run", **wanted)
+    if "fold" in runs:
+        means = runs.groupby(["model", "scenario"], sort=False, as_index=False).score.mean()
+        runs = runs.merge(ranked(means).head(1).drop(columns="score"))
+    run = next(ranked(runs).itertuples())
+    model = next(each for each in study["models"] if (each["label"] or each["name"]) == run.model)
+    scenario = study["scenarios"][run.scenario]
+    fold = f"fold {run.fold}, " if "fold" in runs else ""
+    return SelectedRun(
+        results,
+        store,
+        title=f"{run.model}, {run.scenario}, {fold}seed {run.seed} (validation {study['metric']} {run.score:.3f})",
+        key=stored_key(store, run.key),
+        architecture=model["name"],
+        head=(study["train"] | model | scenario["train"])["head"],
+        view=scenario["view"],
+        plugin=load_plugin(results, "models", model["name"], trust_plugins),
+    )
+
+
+def _scored(results: Results) -> pd.DataFrame:
+    """`runs` with the validation `score` that the report gives, or for a run that it leaves out, training's own."""
+    names = [column for column in ("model", "scenario", "fold", "seed") if column in results.runs]
+    metrics = results.metrics
+    reported = metrics[(metrics["split"] == "val") & (metrics["metric"] == results.study["metric"])]
+    runs = results.runs.merge(results.epochs[[*names, "epoch", "val_score"]])
+    runs = runs.merge(reported.reindex(columns=[*names, "value"]), how="left")
+    return runs.assign(score=runs["value"].fillna(runs["val_score"]))

@@ -30,11 +30,15 @@ class Plugin:
     path: str | None = field(default=None, compare=False)
     """Where it was read, if on this machine."""
 
+    @property
+    def digest(self) -> str:
+        return sha256(self.code.encode()).hexdigest()[:24]
+
     def load(self) -> Plugin:
         """Run its code as a module, unless it has been loaded already."""
         if self in _loaded:
             return self
-        module = ModuleType(PLUGIN_MODULE + sha256(self.code.encode()).hexdigest()[:24])
+        module = ModuleType(PLUGIN_MODULE + self.digest)
         sys.modules[module.__name__] = module
         linecache.cache[self.name] = len(self.code), None, self.code.splitlines(True), self.name  # for tracebacks
         try:

@@ -7,7 +7,7 @@ def ranked(runs: pd.DataFrame) -> pd.DataFrame:
     """`runs` from the highest validation `score` down. A tie goes to the lowest `fold`, then to the lowest `seed`."""
     order = [column for column in ("score", "fold", "seed") if column in runs]
     # Rounding keeps a tie a tie when the same sum is taken in another order.
-    return runs.sort_values(order, key=lambda column: -column.round(12) if column.name == "score" else column)
+    return runs.sort_values(order, key=lambda each: -each.round(12) if each.name == "score" else each, kind="stable")
 
 
 def best_runs(runs: pd.DataFrame) -> pd.DataFrame:

@@ -56,7 +56,7 @@ def upgraded(provenance: Json) -> Json:
     if provenance["format"] == FORMAT:
         return provenance
     notes = [_note(sentence).stored() for sentence in provenance["notes"]]
-    return provenance | {"format": FORMAT, "notes": notes, "study": upgraded_study(provenance["study"])}
+    return provenance | {"format": FORMAT, "notes": notes, "plugins": [], "study": upgraded_study(provenance["study"])}
 
 
 def upgraded_study(study: Json) -> Json:

@@ -9,6 +9,7 @@ from importlib.metadata import version
 
 import pandas as pd
 
+from raybench.config import plugins
 from raybench.data.dataset import Dataset
 from raybench.data.settings import PHANTOMS
 from raybench.hardware.machine import environment
@@ -34,6 +35,7 @@ def publish(
     provenance = _provenance(study, dataset, tables, store.record("environment") or environment()) | {
         "notes": [note.stored() for note in dataset.audit.notes + (drawn.notes if drawn else [])],
         "fitted": fitted,
+        "plugins": [_plugin(plugin, study) for plugin in study.plugins],
         "segmenter": drawn.facts if drawn else None,
         "pictures": [{"kind": each.kind, "title": each.title, "rows": each.rows} for each in shown],
     }
@@ -52,6 +54,17 @@ def _with_workers(study: Study, findings: Findings) -> Study:
         if choice.workers
     }
     return study.model_copy(update={"sources": study.sources | trained})
+
+
+def _plugin(plugin: plugins.Plugin, study: Study) -> Json:
+    """Its code and what it defines, so that a later command knows whether it is needed without running it."""
+    backbones = [*study.models, study.data.segmenter.encoder]
+    return {
+        "name": plugin.name,
+        "code": plugin.code,
+        "models": [each.name for each in backbones if each.plugin_version == plugin.digest],
+        "sources": [name for name, each in study.sources.items() if plugins.version(type(each)) == plugin.digest],
+    }
 
 
 def _provenance(study: Study, dataset: Dataset, tables: dict[str, pd.DataFrame], machine: Json) -> Json:

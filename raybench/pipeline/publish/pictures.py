@@ -13,6 +13,7 @@ from raybench.pipeline.masking import PredictedMasks
 from raybench.pipeline.stages.findings import Findings
 from raybench.results.loading import Picture, PictureKind
 from raybench.results.output import Output
+from raybench.seeds import derive
 from raybench.sources.added import EXAMPLES_PER_CLASS
 from raybench.storage.pack import Images
 from raybench.study.schema import Study
@@ -71,8 +72,14 @@ def sheet(kind: PictureKind, title: str, rows: Mapping[str, np.ndarray]) -> Pict
 
 
 def _by_class(images: Images, classes: Sequence[str]) -> dict[str, np.ndarray]:
-    places = {classes[label]: np.flatnonzero(images.labels == label) for label in np.unique(images.labels)}
-    return {name: images.pixels[own[:EXAMPLES_PER_CLASS]] for name, own in places.items()}
+    """A seeded random sample of each class. The first images of a class are often one patient's."""
+    rows = {}
+    for label in np.unique(images.labels):
+        shuffled = np.random.default_rng(derive("sheet", int(label))).permutation(
+            np.flatnonzero(images.labels == label)
+        )
+        rows[classes[label]] = images.pixels[shuffled[:EXAMPLES_PER_CLASS]]
+    return rows
 
 
 def _best_runs(findings: Findings) -> dict[tuple[str, str], tuple[str, str, int]]:
