@@ -5,16 +5,18 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import cv2
+import nibabel
 import numpy as np
 import pydicom
 import pytest
 import tifffile
-from PIL import Image
+from PIL import Image, ImageFilter, ImageOps
 from pydicom.pixels import apply_modality_lut, apply_windowing
 from studies import real_data
 
 from raybench import InputError, read_image
-from raybench.data.images import binary, cut, decode
+from raybench.data.images import cut, decode
+from raybench.data.mask_pixels import binary
 
 RAMP = np.tile(np.linspace(0, 255, 16).round().astype(np.uint8), (8, 1))
 COLOURS = np.dstack([RAMP, RAMP[:, ::-1], RAMP // 2])
@@ -30,6 +32,18 @@ def write_dicom(path, pixels=TWELVE_BITS, mode="MONOCHROME2", bits=12, **element
     path.parent.mkdir(parents=True, exist_ok=True)
     header.save_as(path, enforce_file_format=True)
     return path
+
+
+def write_nifti(path, voxels, axes=(-1, -1, 1)):
+    """By default with DICOM's axes, so that `voxels` are [column, row, slice]."""
+    nibabel.save(nibabel.Nifti1Image(voxels, np.diag([*axes, 1.0])), path)
+    return path
+
+
+def item(**elements):
+    dataset = pydicom.Dataset()
+    dataset.update(elements)
+    return [dataset]
 
 
 @pytest.mark.parametrize(
@@ -84,6 +98,7 @@ def test_what_is_too_large_or_not_flat_is_refused_from_its_header(tmp_path):
     write_dicom(tmp_path / "vast.dcm", Rows=9000, Columns=9000)
     write_dicom(tmp_path / "film.dcm", np.stack([TWELVE_BITS] * 5))
     tifffile.imwrite(tmp_path / "stack.tif", np.stack([RAMP] * 5))
+    write_nifti(tmp_path / "a.nii.gz", np.dstack([RAMP] * 5))
     causes = {"vast.png": "pixels", "vast.dcm": "pixels", "film.dcm": "5 frames", "stack.tif": "3-D", "a.nii.gz": "3-D"}
     for name, cause in causes.items():
         with pytest.raises(InputError, match=f"{name}: .*{cause}"):
@@ -163,7 +178,7 @@ def test_a_dicom_palette_gives_colour():
     header = pydicom.dcmread(path := SHIPPED / "examples_palette.dcm")
     tables = [header[f"{colour}PaletteColorLookupTableData"].value for colour in ("Red", "Green", "Blue")]
     expected = np.dstack([np.frombuffer(table, "<u2")[header.pixel_array] for table in tables])
-    assert np.abs(read_image(path) - expected / expected.max() * 255).max() <= 0.501
+    assert np.array_equal(read_image(path), expected >> 8)
 
 
 def test_the_patient_is_read_but_never_shown(tmp_path):
@@ -204,3 +219,145 @@ def test_real_x_rays_in_dicom():
     positive, negative = (real_data(f"samples/{name}.dcm") for name in ("rsna-monochrome2", "monochrome1"))
     assert np.abs(read_image(positive).astype(int) - pydicom.dcmread(positive).pixel_array).max() <= 1
     assert np.abs(255 - read_image(negative).astype(int) - pydicom.dcmread(negative).pixel_array).max() <= 1
+
+
+@pytest.mark.parametrize("count", [1, 30])
+def test_outliers_cost_no_contrast(tmp_path, count):
+    expected = np.kron(RAMP, np.ones((8, 8), np.uint8))
+    deep = expected.astype(np.uint16) * 16
+    deep[3, :count], expected[3, :count] = 65535, 255
+    Image.fromarray(deep).save(path := tmp_path / "a.png")
+    assert np.array_equal(read_image(path), expected)
+    assert np.unique(read_image(path, "min-max")[4:]).max() == 16
+    assert np.array_equal(read_image(path, (0, 2040))[4:], (expected[4:] * 2.0).clip(max=255))
+
+
+def test_a_small_bright_finding_is_no_outlier(tmp_path):
+    y, x = np.mgrid[-100:100, -100:100]
+    deep = np.random.default_rng(0).normal(500, 20, x.shape) + 3000 * np.exp(-(x**2 + y**2) / 30)
+    Image.fromarray(deep.astype(np.uint16)).save(path := tmp_path / "a.png")
+    assert np.array_equal(read_image(path), read_image(path, "min-max"))
+
+
+@pytest.mark.parametrize(
+    ("pixels", "options"),
+    [
+        (65535 - RAMP.astype(np.uint16) * 257, {"photometric": "miniswhite"}),
+        (4095 - RAMP.astype(">u2") * 16, {"photometric": "miniswhite", "byteorder": ">"}),
+        (255 - RAMP, {"photometric": "miniswhite"}),
+        (RAMP / 255, {"compression": "lzw", "predictor": True}),
+        (RAMP.astype(np.float16), {"bigtiff": True}),
+        (RAMP.astype(np.uint32) * 2**24, {}),
+        ((RAMP.astype(int) - 128).astype(np.int8), {}),
+        (np.dstack([RAMP.astype(np.float32)] * 3), {"photometric": "rgb"}),
+        (np.stack([RAMP.astype(np.uint16) * 9] * 3), {"photometric": "rgb", "planarconfig": "separate"}),
+    ],
+)
+def test_tiff_variants_show_the_same_picture(tmp_path, pixels, options):
+    tifffile.imwrite(path := tmp_path / "a.tif", pixels, **options)
+    tifffile.imwrite(path, RAMP[::2, ::2], append="force", subfiletype=1)  # a preview is no second image
+    assert np.array_equal(read_image(path), RAMP)
+
+
+@pytest.mark.parametrize("orientation", range(1, 9))
+def test_deep_images_are_turned_as_pillow_turns_others(tmp_path, orientation):
+    image = Image.fromarray(pixels := np.uint8([[0, 1, 2], [3, 4, 255]]))
+    image.getexif()[0x0112] = orientation
+    tifffile.imwrite(path := tmp_path / "a.tif", pixels.astype(np.uint16), extratags=[(274, "H", 1, orientation)])
+    assert np.array_equal(read_image(path, (0, 255)), ImageOps.exif_transpose(image))
+
+
+@pytest.mark.parametrize(("kind", "entry"), [("OW", "u1"), ("OW", "<u2"), ("US", "<u2")])
+def test_a_long_lookup_table_of_8_bit_entries_gives_a_ramp(tmp_path, kind, entry):
+    table, levels = pydicom.Dataset(), (np.arange(4096) // 16).astype(entry)
+    table.add_new("LUTDescriptor", "US", [4096, 0, 8])
+    table.add_new("LUTData", kind, levels.tobytes() if kind == "OW" else levels.tolist())
+    assert np.array_equal(read_image(write_dicom(tmp_path / "a.dcm", VOILUTSequence=[table])), TWELVE_BITS // 16)
+
+
+@pytest.mark.parametrize("mode", ["MONOCHROME1", "MONOCHROME2"])
+@pytest.mark.parametrize(("kind", "value"), [("SS", -32768), ("US", 32768)])
+def test_padding_is_black_and_costs_no_contrast(tmp_path, kind, value, mode):
+    stored, expected = RAMP.astype(np.int16) * 8 - 1000, 255 - RAMP if mode == "MONOCHROME1" else RAMP.copy()
+    stored[:3], expected[:3] = -32768, 0
+    header = pydicom.dcmread(path := write_dicom(tmp_path / "a.dcm", stored, mode, 16))
+    header.add_new("PixelPaddingValue", kind, value)
+    header.save_as(path)
+    assert np.array_equal(read_image(path), expected)
+
+
+@pytest.mark.parametrize("groups", ["SharedFunctionalGroupsSequence", "PerFrameFunctionalGroupsSequence"])
+def test_rescale_and_window_are_found_in_functional_groups(tmp_path, groups):
+    rescale, window = {"RescaleSlope": 0.5, "RescaleIntercept": -1024}, {"WindowCenter": 40, "WindowWidth": 400}
+    nested = item(PixelValueTransformationSequence=item(**rescale), FrameVOILUTSequence=item(**window))
+    expected = read_image(write_dicom(tmp_path / "a.dcm", **rescale, **window))
+    assert np.array_equal(read_image(write_dicom(tmp_path / "b.dcm", **{groups: nested})), expected)
+
+
+@pytest.mark.parametrize("mode", ["MONOCHROME1", "MONOCHROME2"])
+def test_an_inverse_shape_inverts_once_and_an_empty_rescale_is_none(tmp_path, mode):
+    elements = {"PresentationLUTShape": "INVERSE", "RescaleSlope": None, "RescaleIntercept": None}
+    path = write_dicom(tmp_path / "a.dcm", RAMP.astype(np.uint16) * 16, mode, **elements)
+    assert np.array_equal(read_image(path), 255 - RAMP)
+
+
+def test_a_stated_window_is_in_hounsfield_units_and_overrules_the_files(tmp_path):
+    elements = {"RescaleSlope": 2, "RescaleIntercept": -1000, "WindowCenter": -900, "WindowWidth": 10}
+    assert np.array_equal(
+        read_image(write_dicom(tmp_path / "a", RAMP.astype(np.uint16), **elements), (-1000, -490)), RAMP
+    )
+
+
+@pytest.mark.parametrize(
+    ("voxels", "axes"),
+    [
+        (RAMP.T, (-1, -1, 1)),
+        (RAMP.T[::-1, ::-1, None].astype(np.int16) * 7 - 900, (1, 1, 1)),
+        (RAMP.T[:, None, ::-1, None] / 255, (-1, -1, 1)),
+        (np.where(RAMP == 0, np.nan, RAMP).T.astype(np.float32), (-1, -1, 1)),
+    ],
+)
+def test_a_nifti_slice_is_an_image(tmp_path, voxels, axes):
+    window = (0, 255) if np.isnan(voxels).any() else "image"
+    assert np.array_equal(read_image(write_nifti(tmp_path / "a.nii.gz", voxels, axes), window), RAMP)
+
+
+def test_a_colour_nifti_slice_and_a_damaged_one(tmp_path):
+    voxels = np.ascontiguousarray(COLOURS.swapaxes(0, 1)).view([(name, "u1") for name in "RGB"])
+    path = write_nifti(tmp_path / "a.nii", voxels)
+    assert np.array_equal(read_image(path), COLOURS)
+    path.write_bytes(path.read_bytes()[:400])
+    with pytest.raises(InputError, match="damaged"):
+        decode(path)
+
+
+LABELS = np.zeros((64, 64), int)
+LABELS[10:50, 6:27], LABELS[13:53, 35:59] = 1, 2
+
+
+@pytest.mark.parametrize(
+    ("values", "name"),
+    [
+        *((np.uint8(values), "a.png") for values in ([0, 85, 255], [0, 1, 2], [0, 1, 255], [1, 2, 3])),
+        (np.uint16([0, 1, 1000]), "a.png"),
+        (np.float32([0, 0.3, 1]), "a.tif"),
+        (np.uint8([[0, 0, 0], [255, 0, 0], [0, 255, 0]]), "a.png"),
+        (np.uint8([[0, 0, 0], [0, 0, 128], [255, 255, 255]]), "a.png"),
+        (np.uint8([[68, 1, 84], [33, 145, 140], [253, 231, 37]]), "a.png"),
+        *((np.uint8(values), "a.jpg") for values in ([0, 255, 255], [0, 85, 255])),
+    ],
+)
+def test_every_structure_of_a_mask_is_kept(tmp_path, values, name):
+    Image.fromarray(values[LABELS]).save(tmp_path / name)
+    assert np.array_equal(decode(tmp_path / name).mask(), LABELS > 0)
+
+
+def test_a_smoothed_mask_is_cut_at_half_its_height():
+    smoothed = Image.fromarray(np.uint8([0, 255, 255])[LABELS]).filter(ImageFilter.GaussianBlur(1.5))
+    assert np.array_equal(binary(smoothed), np.asarray(smoothed) > 127)
+
+
+def test_padding_keeps_the_shape_of_an_image_and_of_a_crop():
+    assert np.array_equal(cut(Image.fromarray(RAMP), None, 16, False, pad=True)[..., 0], np.pad(RAMP, ((4, 4), (0, 0))))
+    crop = cut(Image.fromarray(RAMP), Image.fromarray(RAMP > 190), 8, False, pad=True)
+    assert np.array_equal(crop[..., 0], np.pad(RAMP[:, 12:], ((0, 0), (2, 2))))

@@ -99,7 +99,7 @@ def test_a_hospitals_export_of_one_class(tmp_path):
         (["images/1.png", "labels.csv"], "If labels.csv holds the labels"),
         (["images/1.png", "masks/1.png"], "not classes"),
         (["a/1.png", "b/notes.txt"], "class 'b' .* has no images"),
-        (["a/1.nii.gz", "b/1.nii"], "1.nii.gz: 3-D volumes"),
+        (["a/1.nrrd", "b/1.nrrd"], "1.nrrd: 3-D volumes"),
         (["train/a/1.png", "train/b/1.png", "extra/1.png"], "outside them, in: extra"),
     ],
 )

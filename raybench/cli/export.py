@@ -47,6 +47,9 @@ def export(
         "view": chosen.view,
         "size": int(stored.pop("enlarged_to", chosen.data["size"])),  # a transformer may need whole patches
         "colour": chosen.data["colour"],
+        "window": chosen.data["window"],
+        "range": chosen.scale.range,
+        "pad": chosen.data["pad"],
         "interpolation": "bicubic",
         "mean": (-shift / scale / 255).round(6).tolist(),
         "std": (1 / scale / 255).round(6).tolist(),

@@ -18,7 +18,7 @@ from raybench.cli.selection import SelectedRun, choose, load_plugin, stored_key
 from raybench.config.settings import Gpu
 from raybench.data.layouts import File, Listing, list_unlabelled
 from raybench.data.reading import all_read, read_all
-from raybench.data.scanning import in_view, stacked
+from raybench.data.scanning import in_view, on_scale, stacked
 from raybench.data.segmenter import Segmenter
 from raybench.engine.progress import Progress
 from raybench.errors import InputError, some
@@ -59,9 +59,12 @@ def predict(
     with Progress(chosen.store, Console(stderr=True, quiet=quiet)) as progress:
         progress.say(f"Predicting with {chosen.title}.")
         mask_of = _masks(chosen, listing, device, progress, trust_plugins)
+        scale = chosen.scale
+        pad = chosen.data["pad"]
 
         def read(file: File) -> np.ndarray:
-            if (pixels := in_view(listing.read(file).image, mask_of(file), chosen.view, size)) is None:
+            image = on_scale(listing.read(file), file.path, scale)
+            if (pixels := in_view(image, mask_of(file), chosen.view, size, pad)) is None:
                 raise InputError(f"{file.path}: its mask is empty")
             return pixels
 

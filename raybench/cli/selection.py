@@ -9,6 +9,7 @@ from typing import Any
 import pandas as pd
 
 from raybench.config.plugins import Plugin, activate
+from raybench.data.scale import Fitted, Scale
 from raybench.data.settings import View
 from raybench.errors import InputError, some, suggest
 from raybench.results.best import ranked
@@ -37,6 +38,11 @@ class SelectedRun:
     @property
     def data(self) -> dict[str, Any]:
         return dict(self.results.study["data"])
+
+    @property
+    def scale(self) -> Scale:
+        fitted = self.results.provenance.get("scale")
+        return Scale(self.data["window"], fitted and Fitted(**fitted))
 
 
 def finished(out: str | Path) -> tuple[Results, Store]:

@@ -15,11 +15,11 @@ from raybench.data.inputs import Item
 from raybench.data.marked import listed_as_marked
 from raybench.data.scanning import Scanned
 from raybench.data.settings import DETECT, Data
-from raybench.data.shortcuts import probe_shortcuts
+from raybench.data.shortcuts import shortcut_table
 from raybench.data.split import assign_splits
 from raybench.errors import InputError
 from raybench.results.notes import Note
-from raybench.results.tables import CROSS_VALIDATION, table
+from raybench.results.tables import table
 
 
 def audit(items: Sequence[Item], scans: dict[int, Scanned], data: Data, implausible: Mapping[str, str]) -> Audit:
@@ -45,7 +45,7 @@ def audit(items: Sequence[Item], scans: dict[int, Scanned], data: Data, implausi
     samples["note"] = samples.note.where(samples.note != "", mask_problems)
     duplicates = _duplicates(samples, scans, pairs)
     unknown = sum(patients[place] is None and place not in in_headers for place in scans)
-    return Audit(samples, duplicates, _shortcuts(samples, scans), _notes(samples, duplicates, unknown))
+    return Audit(samples, duplicates, shortcut_table(samples, scans), _notes(samples, duplicates, unknown))
 
 
 def named_patients(items: Sequence[Item], pattern: str | None) -> list[str | None]:
@@ -95,20 +95,6 @@ def _duplicates(samples: pd.DataFrame, scans: dict[int, Scanned], pairs: np.ndar
     return table(
         "duplicates", pd.DataFrame(columns | {"exact": [scans[a].content == scans[b].content for a, b in pairs]})
     )
-
-
-def _shortcuts(samples: pd.DataFrame, scans: dict[int, Scanned]) -> pd.DataFrame:
-    seen = samples[samples.split.isin(["train", "val", CROSS_VALIDATION])]
-    chosen = [scans[place] for place in seen.index]
-    masks = [scan.mask for scan in chosen if scan.mask is not None]
-    probes = probe_shortcuts(
-        pd.DataFrame([scan.properties for scan in chosen]),
-        np.stack([scan.thumbnail for scan in chosen]),
-        np.stack(masks) if len(masks) == len(chosen) else None,
-        pd.factorize(seen.label, sort=True)[0],
-        seen.group.to_numpy(str),
-    )
-    return table("shortcuts", probes)
 
 
 def _notes(samples: pd.DataFrame, duplicates: pd.DataFrame, without_patient: int) -> list[Note]:

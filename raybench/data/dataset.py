@@ -7,6 +7,7 @@ from dataclasses import dataclass
 
 import pandas as pd
 
+from raybench.data.scale import Scale
 from raybench.data.settings import DataVariant, View
 from raybench.results.notes import Note
 from raybench.storage.pack import Pack
@@ -57,6 +58,8 @@ class Dataset:
     """Those of all images, uncropped: label 0 in training, and 1 if held out."""
     marks: Pack | None
     """Some crops with annotation marks (label 1) and without (0), to check by eye."""
+    scale: Scale
+    """How images with more than 8 bits were scaled."""
 
 
 def by_variant(splits: Iterable[PreparedSplits]) -> dict[DataVariant, PreparedSplits]:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -14,12 +14,16 @@ from pydantic import TypeAdapter
 
 from raybench.data.audit import audit, named_patients
 from raybench.data.dataset import Audit, Dataset, PreparedSplits, by_variant
-from raybench.data.images import binary
 from raybench.data.inputs import Inputs, Item
 from raybench.data.marked import contact_sheet
+from raybench.data.mask_pixels import binary
+from raybench.data.pixel_notes import pixel_notes
 from raybench.data.reading import all_read, read_all
+from raybench.data.rescaling import fit_scale, rescaled
+from raybench.data.scale import Scale
 from raybench.data.scanning import MaskOf, Masks, Scanned, in_view, scan_inputs, stacked
 from raybench.data.settings import DETECT, Data, DataVariant, View
+from raybench.data.shortcuts import shortcut_table
 from raybench.data.split import fraction_of, in_fold
 from raybench.engine.progress import Progress
 from raybench.errors import InputError
@@ -29,11 +33,12 @@ from raybench.seeds import derive
 from raybench.storage.pack import Images, Pack
 from raybench.storage.store import Json, Store, make_key
 
-VERSION = 4
+VERSION = 5
 """Raise this when a change of code changes the pixels, the split or the audit."""
 TABLES = ("samples", "duplicates", "shortcuts")
 _NOTES = TypeAdapter(list[Note])
 _PACKS = TypeAdapter(tuple[tuple[PreparedSplits, ...], Pack, Pack | None])
+_SCALE = TypeAdapter(Scale)
 
 
 def prepare(
@@ -48,7 +53,9 @@ def prepare(
         store.write(key, facts := _read(inputs, data, variants, masks, store, progress))
     tables = {name: table(name, facts[name]) for name in TABLES}
     found = Audit(**tables, notes=_NOTES.validate_python(facts["notes"]) + inputs.notes)
-    return Dataset(found, tuple(inputs.classes), *_PACKS.validate_python(facts["packs"]))
+    return Dataset(
+        found, tuple(inputs.classes), *_PACKS.validate_python(facts["packs"]), _SCALE.validate_python(facts["scale"])
+    )
 
 
 def _serves(facts: Json, data: Data, store: Store) -> bool:
@@ -66,8 +73,13 @@ def _read(
     scans, _ = scan_inputs(inputs, data, views, masks, progress)
     found = audit(inputs.items, scans, data, masks.implausible)
     samples = found.samples[found.samples.split != "excluded"]
+    training = samples.index[samples.split.isin(["train", CROSS_VALIDATION])]
+    if (scale := fit_scale(inputs.items, scans, training, data)).fitted:
+        scans = rescaled(inputs.items, scans, scale, data, views, masks.of, progress)
+        found = replace(found, shortcuts=shortcut_table(found.samples, scans))  # on what the classifiers see
+    found = replace(found, notes=found.notes + pixel_notes(inputs.items, scans, scale, data))
     coloured = {index for index, scan in scans.items() if scan.views and scan.views[views[0]].shape[2] == 3}
-    mostly_coloured = bool(samples.index[samples.split.isin(["train", CROSS_VALIDATION])].isin(coloured).mean() >= 0.5)
+    mostly_coloured = bool(training.isin(coloured).mean() >= 0.5)
     colour = mostly_coloured if data.colour is None else data.colour
 
     packer = _Packer(inputs, samples, scans, data, colour, masks.of, store, progress)
@@ -77,6 +89,7 @@ def _read(
     greyed = [Note(f"{len(coloured):,} images had colour and were made grey (see data.colour)")]
     return {name: _columns(getattr(found, name)) for name in TABLES} | {
         "packs": _PACKS.dump_python(packs, mode="json"),
+        "scale": _SCALE.dump_python(scale, mode="json"),
         "coloured": mostly_coloured,
         "notes": _NOTES.dump_python(found.notes + greyed * bool(coloured and not colour), mode="json"),
     }
@@ -130,7 +143,7 @@ class _Packer:
 
     def _outlines(self, rows: pd.DataFrame, view: View) -> Pack:
         items = [self.inputs.items[index] for index in rows.index]
-        outline = partial(_outline, mask_of=self.mask_of, view=view, size=self.data.size)
+        outline = partial(_outline, mask_of=self.mask_of, view=view, data=self.data)
         return self._pack(rows, np.stack(all_read(read_all(items, outline, self.progress, "Read test masks"))))
 
     def _pack(self, rows: pd.DataFrame, pixels: np.ndarray) -> Pack:
@@ -138,10 +151,10 @@ class _Packer:
         return Pack.write(self.store, Images(pixels, np.searchsorted(classes, rows.label.to_numpy(str))), len(classes))
 
 
-def _outline(item: Item, mask_of: MaskOf, view: View, size: int) -> np.ndarray:
+def _outline(item: Item, mask_of: MaskOf, view: View, data: Data) -> np.ndarray:
     """An image's mask, cut as the image is."""
     mask = mask_of(item)
     assert mask is not None
-    levels = in_view(binary(mask).convert("L"), mask, view, size)
+    levels = in_view(binary(mask).convert("L"), mask, view, data.size, data.pad)
     assert levels is not None
     return np.where(levels > 127, 255, 0).astype(np.uint8)

@@ -3,16 +3,19 @@
 from __future__ import annotations
 
 import multiprocessing
-import os
 import signal
 import sys
-import threading
+import traceback
+from collections import deque
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
-from typing import Any, TypeVar
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from multiprocessing.connection import Connection, wait
+from multiprocessing.process import BaseProcess
+from typing import Any, TypeVar, cast
 
 from raybench.engine.progress import Progress
-from raybench.errors import InputError, some
+from raybench.errors import EngineError, InputError, some
 from raybench.hardware.machine import cores
 
 A = TypeVar("A")
@@ -21,7 +24,6 @@ B = TypeVar("B")
 CHUNK = 64
 MANY = 2000
 """Pillow decodes large files without the interpreter's lock, but threads gain nothing on so many small ones."""
-_inherited: list[Callable[[int], Any]] = []
 
 
 def read_all(
@@ -57,29 +59,60 @@ def _in_threads(work: Callable[[int], B], starts: range) -> Iterator[B]:
 
 
 def _in_processes(work: Callable[[int], B], starts: range) -> Iterator[B]:
-    """Forked, so that they share the listing and its arrays rather than get a copy each."""
+    """Forked, so that they share the listing and its arrays rather than get a copy each.
+
+    Each has a pipe of its own, which closes if it is killed. A pool's shared queue would wait for ever for the rest of
+    a half-written result.
+    """
     import cv2
 
+    context, count = multiprocessing.get_context("fork"), min(cores(), len(starts))
+    readers: dict[Connection, BaseProcess] = {}
     threads = cv2.getNumThreads()
     cv2.setNumThreads(1)  # its threads do not survive a fork
     try:
-        with ProcessPoolExecutor(cores(), multiprocessing.get_context("fork"), _inherit, (work,)) as processes:
-            yield from processes.map(_do, starts)
+        for first in range(count):
+            ours, theirs = context.Pipe(duplex=False)
+            process = context.Process(target=_serve, args=(work, starts[first::count], theirs, [*readers, ours]))
+            process.start()
+            readers[ours] = process
+            theirs.close()
+        yield from _in_order(starts, {pipe: deque(starts[n::count]) for n, pipe in enumerate(readers)})
     finally:
+        for pipe, reader in readers.items():
+            reader.kill()
+            reader.join()
+            pipe.close()
         cv2.setNumThreads(threads)
 
 
-def _inherit(work: Callable[[int], Any]) -> None:
-    def end_with_parent() -> None:
-        parent = multiprocessing.parent_process()
-        assert parent
-        parent.join()
-        os._exit(1)
+def _in_order(starts: range, owed: dict[Connection, deque[int]]) -> Iterator[Any]:
+    """The chunk for each of `starts`. `owed` has those that each pipe will send, in its order."""
+    received: dict[int, Any] = {}
+    for start in starts:
+        while start not in received:
+            for pipe in cast(list[Connection], wait([pipe for pipe, rest in owed.items() if rest])):
+                try:
+                    chunk = pipe.recv()
+                except (EOFError, OSError):
+                    raise EngineError(
+                        "a process that was reading images has died: memory ran out, or a damaged file crashed it"
+                    ) from None
+                if isinstance(chunk, Exception):
+                    raise chunk
+                received[owed[pipe].popleft()] = chunk
+        yield received.pop(start)
 
-    _inherited.append(work)
+
+def _serve(work: Callable[[int], Any], starts: range, pipe: Connection, parents_ends: list[Connection]) -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is for the parent
-    threading.Thread(target=end_with_parent, daemon=True).start()
-
-
-def _do(start: int) -> Any:
-    return _inherited[0](start)
+    signal.signal(signal.SIGTERM, signal.SIG_DFL)
+    for end in parents_ends:
+        end.close()  # so that sending fails, and ends this process, once the parent is gone
+    with suppress(BrokenPipeError):
+        try:
+            for start in starts:
+                pipe.send(work(start))
+        except Exception as error:
+            error.add_note(traceback.format_exc())
+            pipe.send(error)

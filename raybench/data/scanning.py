@@ -13,9 +13,11 @@ from PIL import Image
 
 from raybench.data import marks
 from raybench.data.duplicates import fingerprint, thumbnail
-from raybench.data.images import binary, cut
+from raybench.data.images import Scan, cut
 from raybench.data.inputs import Inputs, Item
+from raybench.data.mask_pixels import binary
 from raybench.data.reading import all_read, read_all
+from raybench.data.scale import Range, Scale
 from raybench.data.settings import DETECT, Data, View
 from raybench.engine.progress import Progress
 from raybench.errors import InputError
@@ -39,6 +41,8 @@ class Scanned:
     """From a DICOM header. It must not reach a result."""
     marks: float
     """1 or more if the detector sees annotation marks."""
+    range: Range | None
+    """That of a deep image's values, unless the file has a window of its own."""
 
 
 def own_mask(item: Item) -> Image.Image | None:
@@ -58,53 +62,69 @@ class Masks:
 def scan_inputs(
     inputs: Inputs, data: Data, views: Sequence[View], masks: Masks, progress: Progress
 ) -> tuple[dict[int, Scanned], list[InputError]]:
-    """The scans by place among the items, and the errors of those that the study lets go unread."""
+    """The scans by index among the items, and the errors of those that the study lets go unread.
+
+    A scale can only be fitted once the split is known, so until then each deep image has its own.
+    """
     if 3 * len(inputs.items) * len(views) * data.size**2 * (3 if data.colour else 1) > psutil.virtual_memory().total:
         raise InputError(f"{len(inputs.items):,} images of {data.size} px do not fit in memory; lower data.size")
-    wanted = {place: item for place, item in enumerate(inputs.items) if not item.unwanted}
-    outcomes = read_all(list(wanted.values()), partial(scan, mask_of=masks.of, views=views, data=data), progress)
-    scans = {place: each for place, each in zip(wanted, outcomes, strict=True) if isinstance(each, Scanned)}
+    wanted = {index: item for index, item in enumerate(inputs.items) if not item.unwanted}
+    read = partial(scan, mask_of=masks.of, views=views, data=data, scale=Scale(data.window))
+    outcomes = read_all(list(wanted.values()), read, progress)
+    scans = {index: each for index, each in zip(wanted, outcomes, strict=True) if isinstance(each, Scanned)}
     if data.unreadable == "stop" or not scans:
         all_read(outcomes, advice=" (to go on without them, set data.unreadable=exclude)")
     return scans, [each for each in outcomes if isinstance(each, InputError)]
 
 
-def in_view(image: Image.Image, mask: Image.Image | None, view: View, size: int) -> np.ndarray | None:
-    return cut(image, None if view == "full" else mask, size, blank=view == "masked")
+def in_view(image: Image.Image, mask: Image.Image | None, view: View, size: int, pad: bool) -> np.ndarray | None:
+    return cut(image, None if view == "full" else mask, size, blank=view == "masked", pad=pad)
+
+
+def on_scale(read: Scan, name: str, scale: Scale) -> Image.Image:
+    """An image from outside the study on its scale, unless that would leave it nearly all black or white."""
+    if scale.fitted and read.range and not scale.fitted.suits(read.range):
+        raise InputError(
+            f"{name}: its values, from {read.range[0]:g} to {read.range[1]:g}, seem to be in other units than those "
+            f"of the training images, from {scale.fitted.low:g} to {scale.fitted.high:g}"
+        )
+    return read.scaled(scale)
 
 
 def crop_for_marks(image: Image.Image, mask: Image.Image | None) -> np.ndarray | None:
     return cut(image.convert("L"), mask, marks.SIZE, blank=False)
 
 
-def scan(item: Item, mask_of: MaskOf, views: Sequence[View], data: Data) -> Scanned:
+def scan(item: Item, mask_of: MaskOf, views: Sequence[View], data: Data, scale: Scale) -> Scanned:
     read = item.listing.read(item.file)
+    image = read.scaled(scale)
     try:
         mask = mask_of(item)
     except InputError:
         if any(view != "full" for view in views):
             raise
-        mask = None  # which would only have served the audit and the share of attention
-    cuts = {view: pixels for view in views if (pixels := in_view(read.image, mask, view, data.size)) is not None}
+        mask = None  # which would only have served the audit and the saliency scores
+    cuts = {view: pixels for view in views if (pixels := in_view(image, mask, view, data.size, data.pad)) is not None}
     detect = data.marks and data.marks.source == DETECT
-    crop = crop_for_marks(read.image, None if data.view == "full" else mask) if detect else None
-    whole = thumbnail(read.image)
+    crop = crop_for_marks(image, None if data.view == "full" else mask) if detect else None
+    whole = thumbnail(image)
     return Scanned(
         views=cuts if len(cuts) == len(views) else None,
         thumbnail=whole,
-        fingerprint=fingerprint(read.image, whole),
+        fingerprint=fingerprint(image, whole),
         mask=None if mask is None else thumbnail(binary(mask)) > 127,
-        content=sha256(read.image.tobytes()).digest(),
+        content=sha256(image.tobytes()).digest(),
         properties=read.properties,
         patient=read.patient,
         marks=0 if crop is None else marks.mark_score(crop[..., 0]),
+        range=read.range,
     )
 
 
 def stacked(images: Sequence[np.ndarray], colour: bool) -> np.ndarray:
     """uint8 [n, size, size, 3 if `colour` else 1], from images that have either."""
     stack = np.empty((len(images), *images[0].shape[:2], 3 if colour else 1), np.uint8)
-    for place, pixels in zip(stack, images, strict=True):
+    for slot, pixels in zip(stack, images, strict=True):
         grey = not colour and pixels.shape[2] == 3
-        place[:] = np.asarray(Image.fromarray(pixels).convert("L"))[..., None] if grey else pixels
+        slot[:] = np.asarray(Image.fromarray(pixels).convert("L"))[..., None] if grey else pixels
     return stack

@@ -1,11 +1,22 @@
 """The `data` block of a study."""
 
 import re
+from collections.abc import Callable
+from contextlib import suppress
 from typing import Annotated, Any, Literal, NamedTuple
 
-from pydantic import AfterValidator, BeforeValidator, Field, NonNegativeInt, ValidationInfo, field_validator
+from pydantic import (
+    AfterValidator,
+    BeforeValidator,
+    Field,
+    NonNegativeInt,
+    ValidationInfo,
+    WrapValidator,
+    field_validator,
+)
 
 from raybench.config.settings import Located, Many, Replicates, Settings, located
+from raybench.data.scale import Window
 from raybench.data.segmenter import Segmenter
 from raybench.results.tables import CROSS_VALIDATION, MARKED
 
@@ -80,6 +91,13 @@ def _short_for(key: str) -> BeforeValidator:
     return BeforeValidator(expand)
 
 
+def _window(given: Any, validate: Callable[[Any], Window]) -> Window:
+    with suppress(ValueError):
+        if isinstance(window := validate(given), str) or window[0] < window[1]:
+            return window
+    raise ValueError("should be fitted, image, min-max, or the values of black and white, as in [-1000, 400]")
+
+
 class Data(Settings):
     path: str = Field(min_length=1)
     columns: dict[Literal["path", "label", "patient", "split", "mask"], str] = Field({})
@@ -88,6 +106,10 @@ class Data(Settings):
     view: View = "full"
     colour: bool | None = None
     """By default, colour is kept if at least half of the training images have any."""
+    window: Annotated[Window, WrapValidator(_window)] = "fitted"
+    """How images with more than 8 bits are scaled."""
+    pad: bool = False
+    """Keep each image's shape, centred on black, instead of squeezing it to a square."""
     split: Split = Split()
     group: str | None = None
     """A regular expression that finds the patient in a file's path: its first bracket, or else all of it."""

@@ -12,6 +12,9 @@ import pandas as pd
 from scipy import linalg, ndimage
 from scipy.spatial.distance import cdist
 
+from raybench.data.scanning import Scanned
+from raybench.results.tables import CROSS_VALIDATION, table
+
 FOLDS = 5
 MAX_IMAGES = 2000
 BORDER = 2
@@ -19,9 +22,24 @@ BORDER = 2
 MARGIN = 2
 """So many pixels around a mask count as inside it: masks are inexact, and a thumbnail's pixel straddles the edge."""
 RARELY = 0.1
-"""A place is outside the masks if they cover it in no more than this share of any class."""
+"""A position is outside the masks if they cover it in no more than this fraction of any class."""
 RIDGE = 0.3
 Z = 1.96
+
+
+def shortcut_table(samples: pd.DataFrame, scans: dict[int, Scanned]) -> pd.DataFrame:
+    """The probes' scores on the training and validation images."""
+    seen = samples[samples.split.isin(["train", "val", CROSS_VALIDATION])]
+    chosen = [scans[index] for index in seen.index]
+    masks = [scan.mask for scan in chosen if scan.mask is not None]
+    probes = probe_shortcuts(
+        pd.DataFrame([scan.properties for scan in chosen]),
+        np.stack([scan.thumbnail for scan in chosen]),
+        np.stack(masks) if len(masks) == len(chosen) else None,
+        pd.factorize(seen.label, sort=True)[0],
+        seen.group.to_numpy(str),
+    )
+    return table("shortcuts", probes)
 
 
 def probe_shortcuts(
@@ -47,8 +65,8 @@ def probe_shortcuts(
     if masks is not None and (outside := _outside(thumbnails[rows], masks[rows], labels, rng)).size:
         distances["outside the mask"] = _pixel_distances(outside)
     return [
-        {"probe": probe, "images": len(rows)} | _score(_predict(apart, labels, groups) == labels, labels, groups)
-        for probe, apart in distances.items()
+        {"probe": probe, "images": len(rows)} | _score(_predict(between, labels, groups) == labels, labels, groups)
+        for probe, between in distances.items()
     ]
 
 
@@ -77,16 +95,16 @@ def _pixel_distances(pixels: np.ndarray) -> np.ndarray:
 
 
 def _outside(thumbnails: np.ndarray, masks: np.ndarray, labels: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-    """[image, place]: the pixels at the places that lie outside nearly all masks.
+    """[image, position]: the pixels at the positions that lie outside nearly all masks.
 
-    Blanking each image's own mask would draw its outline, which disease changes. So all images give the same places,
+    Blanking each image's own mask would draw its outline, which disease changes. So all images give the same positions,
     and the few pixels there that a mask covers are replaced by those of other images.
     """
     covered = ndimage.maximum_filter(masks, (1, 2 * MARGIN + 1, 2 * MARGIN + 1))
-    places = np.max([covered[labels == label].mean(0) for label in np.unique(labels)], axis=0) <= RARELY
-    pixels = thumbnails[:, places]
-    for place, hidden in zip(pixels.T, covered[:, places].T, strict=True):
-        place[hidden] = rng.choice(place[~hidden], hidden.sum())
+    positions = np.max([covered[labels == label].mean(0) for label in np.unique(labels)], axis=0) <= RARELY
+    pixels = thumbnails[:, positions]
+    for column, hidden in zip(pixels.T, covered[:, positions].T, strict=True):
+        column[hidden] = rng.choice(column[~hidden], hidden.sum())
     return pixels
 
 
@@ -110,9 +128,9 @@ def _score(right: np.ndarray, labels: np.ndarray, groups: np.ndarray) -> dict[st
     """Balanced accuracy with Wilson's 95 % interval, in which a group is one observation."""
     counts = np.bincount(labels)
     score = float(np.mean(np.bincount(labels, right) / counts))
-    shares = np.bincount(groups, 1 / counts[labels]) / len(counts)
+    weights = np.bincount(groups, 1 / counts[labels]) / len(counts)
     # Two groups that look alike each decide the other's prediction, which can double the variance.
-    spread = Z**2 * 2 * float(np.sum(shares**2))
+    spread = Z**2 * 2 * float(np.sum(weights**2))
     centre, half = score + spread / 2, (spread * score * (1 - score) + spread**2 / 4) ** 0.5
     low, high = (centre - half) / (1 + spread), (centre + half) / (1 + spread)
     return {

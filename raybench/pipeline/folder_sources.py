@@ -11,7 +11,7 @@ from raybench.data.duplicates import thumbnail
 from raybench.data.layouts import File, Listing, list_images
 from raybench.data.prepare import VERSION
 from raybench.data.reading import all_read, read_all
-from raybench.data.scanning import in_view, stacked
+from raybench.data.scanning import in_view, on_scale, stacked
 from raybench.engine.progress import Progress
 from raybench.errors import InputError, some, suggest
 from raybench.quality.copies import nearest
@@ -32,7 +32,12 @@ def read_folder_sources(study: Study, dataset: Dataset, store: Store, progress: 
             if use.variant.fraction < 1 or use.source in pools:
                 raise InputError("its images were made elsewhere, so they serve one view of the whole training set")
             pack = _pool(
-                list_images(Path(folder.path), least_classes=1), dataset, materials[use.variant], store, progress
+                list_images(Path(folder.path), least_classes=1),
+                dataset,
+                materials[use.variant],
+                study.data.pad,
+                store,
+                progress,
             )
             for label in classes_asked(use, study, materials):
                 if pack.counts[label] < 2:
@@ -43,17 +48,22 @@ def read_folder_sources(study: Study, dataset: Dataset, store: Store, progress: 
     return pools
 
 
-def _pool(listing: Listing, dataset: Dataset, material: PreparedSplits, store: Store, progress: Progress) -> Pack:
+def _pool(
+    listing: Listing, dataset: Dataset, material: PreparedSplits, pad: bool, store: Store, progress: Progress
+) -> Pack:
     if unknown := sorted({file.label for file in listing.files} - set(dataset.classes)):
         raise InputError(f"'{unknown[0]}' is not a class of the data; {suggest(unknown[0], dataset.classes)}")
-    key = make_key("dataset", [VERSION, "pool", listing.stamp(), dataset.classes, material, dataset.thumbnails])
+    key = make_key(
+        "dataset", [VERSION, "pool", listing.stamp(), dataset.classes, material, dataset.thumbnails, dataset.scale, pad]
+    )
     if (facts := store.find(key)) and store.has(facts["key"]):
         return Pack.restored(facts)
 
     def read(file: File) -> tuple[np.ndarray, np.ndarray]:
         """An image without a mask is taken to be in the view already."""
-        image, mask = listing.read(file).image, listing.read_mask(file) if file.masks else None
-        if (pixels := in_view(image, mask, material.view, material.train.size)) is None:
+        image = on_scale(listing.read(file), file.path, dataset.scale)
+        mask = listing.read_mask(file) if file.masks else None
+        if (pixels := in_view(image, mask, material.view, material.train.size, pad)) is None:
             raise InputError(f"{file.path}: its mask is empty")
         return pixels, thumbnail(image)[..., None]
 

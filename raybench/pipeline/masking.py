@@ -12,7 +12,7 @@ from PIL import Image
 from pydantic import TypeAdapter
 
 from raybench.config.settings import Gpu
-from raybench.data.images import binary, cut
+from raybench.data.images import cut
 from raybench.data.inputs import Inputs, Item
 from raybench.data.layouts import File, Listing, list_pairs
 from raybench.data.prepare import VERSION
@@ -176,7 +176,7 @@ def _pair_packs(pairs: Listing, size: int, store: Store, progress: Progress) -> 
     """The images and masks to learn from, then those held out."""
 
     def read(file: File) -> tuple[np.ndarray, np.ndarray]:
-        inside = for_segmenter(binary(pairs.read_mask(file)), size) > 127
+        inside = for_segmenter(pairs.read_mask(file), size) > 127
         return for_segmenter(pairs.read(file).image, size), inside * np.uint8(255)
 
     patients = sorted({file.patient or file.path for file in pairs.files}, key=lambda name: derive("pairs", name))

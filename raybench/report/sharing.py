@@ -41,7 +41,7 @@ _STUDY: Json = {
     **dict.fromkeys(["name", "metric", "positive", "score_by", "saliency", "tracking"], _ALL),
     **dict.fromkeys(["fit", "fractions", "seeds", "margin"], _NUMBERS),
     "data": {
-        **dict.fromkeys(["size", "view", "colour", "unreadable"], _ALL),
+        **dict.fromkeys(["size", "view", "colour", "window", "pad", "unreadable"], _ALL),
         "path": ("<phantoms>",),
         "split": {"*": _NUMBERS},
         "subgroups": _ALL,

@@ -7,7 +7,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from raybench.data import spreadsheet
-from raybench.data.images import VOLUME_SUFFIXES, VOLUMES
+from raybench.data.images import VOLUME_SUFFIXES, VOLUMES, is_image
 from raybench.data.layouts.covid import covidx_lists, is_covid_ct, list_covid_ct, list_covidx
 from raybench.data.layouts.folders import list_classes, list_folder, unwrapped, wrappers
 from raybench.data.layouts.listing import File, Listing, check_counts
@@ -87,7 +87,7 @@ def list_pairs(path: Path) -> Listing:
 def _check_exists(path: Path) -> None:
     if not path.exists():
         raise InputError(f"{path} does not exist")
-    if path.name.lower().endswith(VOLUME_SUFFIXES):
+    if path.name.lower().endswith(VOLUME_SUFFIXES) and not is_image(path):
         raise InputError(f"{path}: {VOLUMES}")
 
 

@@ -10,7 +10,7 @@ from pathlib import Path
 
 from PIL import Image, ImageChops
 
-from raybench.data.images import Scan, binary, decode
+from raybench.data.images import Scan, decode
 from raybench.errors import InputError
 from raybench.results.notes import Note
 from raybench.storage.store import digest
@@ -53,7 +53,7 @@ class Listing:
         """The union of an image's masks, in mode 1 and the size of the first."""
         if not file.masks:
             raise InputError(f"{self.root / file.path}: it has no mask")
-        masks = [binary(decode(self.root / path).image) for path in file.masks]
+        masks = [decode(self.root / path).mask() for path in file.masks]
         return reduce(ImageChops.logical_or, (mask.resize(masks[0].size) for mask in masks))
 
     def stamp(self) -> str:

@@ -45,7 +45,9 @@ def shared_folder(parts: Iterable[str]) -> Parts:
 
 def stem(path: str) -> str:
     """Without an image's extension. Other dots stay, since DICOM files are often named `1.2.840.1`."""
-    return path.rpartition(".")[0] if path.lower().endswith(SUFFIXES) else path
+    return (
+        path.rsplit(".", 2 if path.lower().endswith(".nii.gz") else 1)[0] if path.lower().endswith(SUFFIXES) else path
+    )
 
 
 def _key(path: str) -> tuple[Parts, str]:

@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
-from raybench.data.images import SUFFIXES, VOLUME_SUFFIXES, VOLUMES, has_dicom_preamble
+from raybench.data.images import VOLUME_SUFFIXES, VOLUMES, is_image
 from raybench.data.layouts.listing import check_counts
 from raybench.errors import InputError
 
@@ -42,7 +42,7 @@ def walk(root: Path, ignore: Path | None = None, enter: Callable[[Parts], bool] 
                     if enter is None or enter((*parts, entry.name)):
                         waiting.append(((*parts, entry.name), (*trail, inner)))
             else:
-                (folder.images if _is_image(entry) else folder.others).append(prefix + entry.name)
+                (folder.images if is_image(entry) else folder.others).append(prefix + entry.name)
                 check_counts(root, images=(count := count + 1))
         yield folder
 
@@ -65,11 +65,6 @@ def _entries(folder: Path) -> Iterator[os.DirEntry[str]]:
             yield from (e for e in entries if not e.name.startswith((".", "~$")) and e.name.lower() not in CLUTTER)
     except OSError as error:
         raise InputError(f"cannot read {folder}: {error.strerror}") from None
-
-
-def _is_image(entry: os.DirEntry[str]) -> bool:
-    """DICOM files go by any name."""
-    return entry.name.lower().endswith(SUFFIXES) or _surely(lambda: entry.is_file() and has_dicom_preamble(Path(entry)))
 
 
 def _surely(test: Callable[[], bool]) -> bool:

@@ -80,5 +80,6 @@ def _provenance(study: Study, dataset: Dataset, tables: dict[str, pd.DataFrame],
         "hardware": machine["hardware"] | {"devices": ", ".join(sorted(set(tables["runs"].device)))},
         "study": settings,
         "classes": dataset.classes,
+        "scale": dataset.scale.fitted and asdict(dataset.scale.fitted),
         "materials": [asdict(material) for material in dataset.splits],
     }
