@@ -13,6 +13,7 @@ import torch
 from torch import Tensor, dtype
 
 from raybench.config.settings import Gpu
+from raybench.hardware.machine import check_gpus
 
 SpeedUp = Literal["half", "graphs"]
 
@@ -28,6 +29,7 @@ class Device:
     @staticmethod
     def pick(gpu: Gpu) -> Device:
         """This process's GPU if it has one, else the CPU."""
+        check_gpus()
         if not torch.cuda.is_available():
             return Device(torch.device("cpu"))
         torch.backends.cudnn.benchmark = True  # shapes are static, so the fastest kernels are found once
