@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from raybench.cli.audit import audit as audit
+    from raybench.cli.compare import compare as compare
     from raybench.cli.export import export as export
     from raybench.cli.generate import generate as generate
     from raybench.cli.init import init as init
@@ -14,14 +15,12 @@ if TYPE_CHECKING:
     from raybench.errors import IncompleteError as IncompleteError
     from raybench.errors import InputError as InputError
     from raybench.results.loading import load as load
-    from raybench.stats.comparison import compare as compare
     from raybench.sweep import sweep as sweep
 
 _HOMES = {
-    **{name: f"cli.{name}" for name in ("audit", "export", "generate", "init", "plan", "predict")},
+    **{name: f"cli.{name}" for name in ("audit", "compare", "export", "generate", "init", "plan", "predict")},
     "IncompleteError": "errors",
     "InputError": "errors",
-    "compare": "stats.comparison",
     "load": "results.loading",
     "read_image": "data.images",
     "sweep": "sweep",

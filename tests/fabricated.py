@@ -18,6 +18,7 @@ from raybench.stats.comparison import compare
 
 RUN = ["model", "scenario", "seed"]
 TRAIN = {"epochs": 6, "batch_size": 32, "lr": 0.001, "optimizer": "adam", "head": "linear", "effort": "equal"}
+TRAIN |= {"schedule": "constant", "keep": "best", "freeze": False, "head_init": "random"}
 SOURCES = {
     "warp": {"kind": "classical", "zoom": {"grid": [10, 15, 20]}},
     "cgan": {"kind": "cgan", "kimg": 3, "patience": 2},
@@ -66,10 +67,29 @@ def results(folder, scenarios, classes=("covid", "normal", "viral"), *, marks=Fa
     runs = _runs(predictions, scenarios, comparison.best)
     tables = {"samples": samples, "predictions": predictions, "runs": runs, "failures": []}
     tables |= _audit(classes) | _training(runs, scenarios) | _sources(scenarios, classes, runs.model[0])
+    if folds := options.get("folds"):
+        tables |= _in_folds(tables, folds)
     study = _study(scenarios, runs, set(predictions.split) - {"val", "test"}, marks, positive)
     provenance = _provenance(study) | {"pictures": _pictures(folder, classes, comparison.best)}
     measured = {name: table(name, tables[name]) for name in MEASURED}
     return Results(folder, study, provenance, **measured, **{name: getattr(comparison, name) for name in DERIVED})
+
+
+def _in_folds(tables, folds):
+    """Each fold's sources are like the first's, but that the second fold's search has another winner."""
+    each = pd.DataFrame({"fold": range(folds)})
+    repeated = {
+        name: pd.DataFrame(tables[name]).merge(each, how="cross")
+        for name in ("search", "snapshots", "similarity", "copies")
+    }
+    search = repeated["search"]
+    search["zoom"] = search.zoom.mask(search.fold == 1, 35 - search.zoom)
+    tested = tables["predictions"].query("split == 'test'").groupby("sample_id").fold.first()
+    samples = tables["samples"].query("split not in ('train', 'val')")
+    samples = samples.assign(
+        fold=samples.sample_id.map(tested), split=samples.split.replace("test", "cross-validation")
+    )
+    return repeated | {"samples": samples}
 
 
 def _study(scenarios, runs, external, marks, positive):
@@ -84,7 +104,8 @@ def _study(scenarios, runs, external, marks, positive):
         "name": "simulated", "data": data, "sources": SOURCES, "scenarios": scenarios,
         "models": [{"name": name, "weights": "/secret/weights.pt"} for name in runs.model.unique()],
         "train": TRAIN | {"min_steps": 0, "patience": 3}, "seeds": runs.seed.nunique(),
-        "metric": "balanced_accuracy", "positive": positive, "margin": 0.01, "saliency": "grad-cam",
+        "metric": "balanced_accuracy", "positive": positive, "margin": 0.01,
+        "saliency": "grad-cam", "score_by": "image",
         "search": {"halving": True}, "quality": {"features": {"name": "inception", "weights": "/a/secret.pth"}},
     }))  # fmt: skip
 
@@ -113,11 +134,11 @@ def _samples(predictions, classes, marks):
     rest.append({"sample_id": "secret-x", "label": classes[0], "split": "excluded", "note": "shows secret-1"})
     samples = pd.concat([held_out, pd.DataFrame(rest)], ignore_index=True)
     marked = (samples.split == "test") & (samples.index % 3 == 0) & marks
-    return samples.assign(path=samples.sample_id + ".png", marked=marked)
+    return samples.assign(path=samples.sample_id + ".png", marked=marked, group=samples.group.fillna(samples.sample_id))
 
 
 def _runs(predictions, scenarios, best):
-    runs = predictions[RUN].drop_duplicates(ignore_index=True)
+    runs = predictions[best.columns].drop_duplicates(ignore_index=True)
     real = runs.scenario.map({name: round(240 * own["fraction"]) for name, own in scenarios.items()})
     chosen = runs.apply(tuple, axis=1).isin(set(best.apply(tuple, axis=1)))
     improving = (runs.scenario == list(scenarios)[1]) & (runs.seed < 2)
@@ -141,13 +162,13 @@ def _audit(classes):
 
 
 def _training(runs, scenarios):
-    epochs = runs[RUN].merge(pd.DataFrame({"epoch": range(1, 7)}), how="cross")
+    epochs = runs.filter([*RUN, "fold"]).merge(pd.DataFrame({"epoch": range(1, 7)}), how="cross")
     loss = 1 / epochs.epoch + np.random.default_rng(0).uniform(0, 0.1, len(epochs))
     return {
         "epochs": epochs.assign(train_loss=loss, val_loss=loss + 0.2, train_accuracy=1 - loss / 2).assign(
             val_accuracy=0.9 - loss / 2
         ),
-        "attention": runs[RUN].assign(
+        "attention": runs.filter([*RUN, "fold"]).assign(
             split="test", method="grad-cam", images=50, area=0.3, inside=0.5 + runs.seed / 50
         ),
     }

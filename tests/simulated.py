@@ -29,8 +29,15 @@ def predictions(
     splits: Sequence[str] = ("val", "test"),
     seeds: int = 5,
     images: int = 120,
+    folds: int | None = None,
 ) -> pd.DataFrame:
-    """A table with every column, and two images per patient."""
+    """A table with every column, and two images per patient. Folds divide the test patients among them."""
+    if folds:
+        options = {"models": models, "classes": classes, "splits": splits, "images": images}
+        table = predictions(skills, seeds=folds * seeds, **options)
+        table = table.assign(fold=table.seed // seeds, seed=table.seed % seeds)
+        own = table.group.str.rpartition("-")[2].astype(int) // len(classes) % folds == table.fold
+        return table[own | (table.split != "test")].reset_index(drop=True)
     rng = np.random.default_rng(0)
     groups = np.arange(images) // 2
     labels = groups % len(classes)

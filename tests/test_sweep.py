@@ -31,7 +31,7 @@ def test_every_stage_fills_its_table(swept):
     assert results.runs.groupby("scenario").best.sum().eq(1).all()
     assert results.runs.steps.nunique() == 1  # equal effort
     assert len(results.epochs) == 4 * 2 * 3
-    assert set(results.significance.test) == {"obuchowski-rockette", "stuart-maxwell", "mcnemar"}
+    assert set(results.significance.test) == {"obuchowski-rockette", "patient-jackknife", "stuart-maxwell", "mcnemar"}
     assert [*zip(results.verdicts.scenario, results.verdicts.baseline, strict=True)] == [
         ("balanced", "none"),
         ("classical", "none"),

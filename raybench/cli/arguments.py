@@ -43,6 +43,7 @@ def parser() -> ArgumentParser:
     compare.add_argument("--baseline", metavar="SCENARIO", help="default: the table's first")
     compare.add_argument("--positive", metavar="CLASS", help="score this class rather than the mean of all")
     compare.add_argument("--margin", type=float, default=0.01, help="of equivalence (default: %(default)s)")
+    compare.add_argument("--score-by", choices=["image", "patient"], default="image", help="default: %(default)s")
     compare.add_argument("--out", type=Path, metavar="DIR", help="also write the tables there, as Parquet")
 
     predict = _on_run(command("predict", "classify images with the run that did best on validation"))

@@ -17,7 +17,7 @@ from bs4.dammit import UnicodeDammit
 from python_calamine import CalamineError, CalamineSheet, CalamineWorkbook, SheetVisibleEnum
 
 from raybench.errors import InputError, first_line, some
-from raybench.stats.panel import as_name
+from raybench.stats.arrange import as_name
 
 PARQUET, WORKBOOKS = (".parquet", ".pq"), (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
 SUFFIXES = (".csv", ".tsv", ".tab", *WORKBOOKS, *PARQUET)

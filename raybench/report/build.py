@@ -36,7 +36,7 @@ def derive(folder: Path) -> Results:
         for name, scenario in study["scenarios"].items()
         if name in present
     }
-    choices = {key: study[key] for key in ("metric", "positive", "margin")}
+    choices = {key: study[key] for key in ("metric", "positive", "margin", "score_by")}
     comparison = compare(with_marked(whole, tables["samples"]), against=against, **choices)
     tables |= {name: getattr(comparison, name) for name in DERIVED}
     runs["best"] = _among(runs, comparison.best)

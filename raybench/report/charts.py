@@ -20,6 +20,7 @@ Chart = dict[str, Any]
 
 # Okabe and Ito's hues, which stay apart under the common kinds of colour blindness.
 BLUE, ORANGE, GREEN, PINK, SKY, RED = "#0072b2", "#e69f00", "#009e73", "#cc79a7", "#56b4e9", "#d55e00"
+PALE = "#c9e4f5"
 INK, SOFT, RULE, WASH = "#1c2430", "#5b6675", "#dfe3e8", "#eef1f4"
 COLOURS = (BLUE, ORANGE, GREEN, PINK, SKY, RED, INK)
 SHAPES = ("circle", "square", "triangle-up", "diamond", "cross", "triangle-down", "triangle-left", "triangle-right")
@@ -72,9 +73,9 @@ def quantity(field: str, title: str | None = None, scale: Chart | None = None, *
 
 
 def named(names: Sequence[str | Sequence[str]]) -> Chart:
-    """Labels for a field that holds places in `names`, each a line or several.
+    """Labels for a field that holds indices into `names`, each a line or several.
 
-    Charts hold places because Vega mistakes some names, such as `constructor`, for its own. For the same reason the
+    Charts hold indices because Vega mistakes some names, such as `constructor`, for its own. For the same reason the
     labels end in a space.
     """
     lines = [[name] if isinstance(name, str) else name for name in names]
@@ -97,7 +98,7 @@ def series(field: str, names: Sequence[str], **styles: Sequence[Any]) -> Chart:
 
 
 def panels(titles: Sequence[str | Sequence[str]], layers: list[Chart], width: int, height: int, gap: int = 20) -> Chart:
-    """A grid with a panel for each value of the field `panel`, which is a place in `titles`."""
+    """A grid with a panel for each value of the field `panel`, which is an index into `titles`."""
     rows = ceil(len(titles) / max(1, WIDTH // (width + gap)))
     return {
         "facet": {"field": "panel", "type": "ordinal", "header": named(titles) | {"labelLimit": width + gap - 4}},

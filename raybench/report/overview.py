@@ -9,22 +9,32 @@ from typing import Any
 
 import pandas as pd
 
-from raybench.report import wording
+from raybench.report import audit, wording
+from raybench.report.answer import ARM, Answer, held_out
 from raybench.results.loading import Results
-from raybench.results.tables import MARKED, source_title
+from raybench.results.notes import Note
+from raybench.results.tables import FITTED, MARKED, REPEATS, source_title
+from raybench.stats.arrange import arrange
 from raybench.stats.assessment import Assessment, Row
-from raybench.stats.panel import Arm, arrange
+from raybench.stats.comparison import positive_index
+from raybench.stats.panel import Arm, Panel
 
-ARM = ["model", "scenario"]
+
+def repeats(table: pd.DataFrame) -> list[str]:
+    """Its columns that tell folds, or each seed's own sources, apart."""
+    return [name for name in REPEATS if name in table and table[name].notna().any()]
 
 
-def held_out(metrics: pd.DataFrame) -> list[str]:
-    """The names of the test sets, the main one first."""
-    return sorted(set(metrics["split"]) - {"val"}, key=lambda name: (name != "test", name != MARKED, name))
+def repeat_title(row: Mapping[str, Any]) -> str:
+    """As in `fold 2`, or empty."""
+    words = {"fold": "fold", "replicate": "seed"}
+    return ", ".join(f"{words[name]} {int(row[name])}" for name in REPEATS if pd.notna(row.get(name)))
 
 
 def with_marked(predictions: pd.DataFrame, samples: pd.DataFrame) -> pd.DataFrame:
     """With those for marked test images once more, as a test set of their own."""
+    if not samples["marked"].any():
+        return predictions
     marked = predictions["sample_id"].isin(samples.loc[samples["marked"], "sample_id"])
     again = predictions[marked & (predictions["split"] == "test")].assign(split=MARKED)
     return pd.concat([predictions, again], ignore_index=True) if len(again) else predictions
@@ -81,8 +91,36 @@ class Overview:
 
     @cached_property
     def best(self) -> pd.DataFrame:
-        """The model, scenario and seed of each best run."""
-        return self.results.runs.loc[self.results.runs["best"], [*ARM, "seed"]]
+        """The model, scenario, seed and fold of each best run."""
+        runs = self.results.runs
+        return runs.loc[runs["best"], runs.columns.intersection([*ARM, "seed", "fold"])]
+
+    @cached_property
+    def folds(self) -> int:
+        """0 without cross-validation."""
+        return int(self.results.samples["fold"].nunique()) if "fold" in self.results.samples else 0
+
+    @cached_property
+    def leakage(self) -> list[Note]:
+        """Where patients are unknown."""
+        return [note for note in self.results.notes if note.topic == "leakage"]
+
+    @property
+    def unit(self) -> str:
+        """What a group of images is."""
+        return "case" if self.leakage else "patient"
+
+    @property
+    def chance(self) -> str:
+        """What the intervals allow for."""
+        if self.folds:
+            return f"folds, seeds and test {self.unit}s"
+        return f"seeds and test {self.unit}s" if self.metrics["seed"].nunique() > 1 else f"test {self.unit}s only"
+
+    @cached_property
+    def shortcuts(self) -> list[Any]:
+        """The probes that found one."""
+        return [probe for probe in self.results.shortcuts.itertuples() if audit.is_shortcut(probe)]
 
     @cached_property
     def verdicts(self) -> pd.DataFrame:
@@ -97,14 +135,42 @@ class Overview:
         return self.verdicts[self.verdicts["split"].isin(self.splits[:1])]
 
     @cached_property
+    def panel(self) -> Panel:
+        predictions, results = self.results.predictions, self.results
+        if len(self.arms) < len(results.runs[ARM].drop_duplicates()):
+            predictions = predictions[pd.MultiIndex.from_frame(predictions[ARM]).isin(self.arms)]
+        return arrange(with_marked(predictions, results.samples), results.study["score_by"])
+
+    @cached_property
     def assessments(self) -> dict[str, dict[Arm, Assessment]]:
         """By test set."""
-        predictions = self.results.predictions
-        whole = predictions[pd.MultiIndex.from_frame(predictions[ARM]).isin(self.arms)]
-        panel = arrange(with_marked(whole, self.results.samples))
-        return {
-            name: {arm: Assessment.of(panel, name, arm, self.positive) for arm in self.arms} for name in self.splits
-        }
+
+        def assessment(split: str, arm: Arm) -> Assessment:
+            panel = self.panel
+            return Assessment(panel, panel.splits[split], panel.arms.index(arm), positive_index(panel, self.positive))
+
+        return {split: {arm: assessment(split, arm) for arm in self.arms} for split in self.splits}
+
+    @cached_property
+    def one_class(self) -> dict[str, str]:
+        """The test sets that have one class only, with that class."""
+        present = {split: self.panel.splits[split].present for split in self.splits}
+        return {split: self.panel.classes[labels[0]] for split, labels in present.items() if len(labels) == 1}
+
+    def deciding(self, split: str) -> str:
+        return self.panel.splits[split].deciding(self.metric, positive_index(self.panel, self.positive))
+
+    def distinct_metrics(self, split: str) -> list[str]:
+        """Those that a test set allows, less any that are another's value under a new name."""
+        deciding = self.deciding(split)
+        if split in self.one_class:
+            return [deciding]
+        aliases = set()
+        if self.positive is None:
+            aliases = {"balanced_accuracy", "recall"} | ({"specificity"} if len(self.panel.classes) == 2 else set())
+        aliases -= {deciding if deciding in aliases else "balanced_accuracy"}
+        allowed = self.panel.splits[split].metrics(positive_index(self.panel, self.positive))
+        return [metric for metric in allowed if metric not in aliases]
 
     def assess(self, split: str, rows: Callable[[Assessment], Iterable[Row]]) -> pd.DataFrame:
         """The `rows` of every model and scenario."""
@@ -117,10 +183,9 @@ class Overview:
     def in_order(self, table: pd.DataFrame) -> pd.DataFrame:
         return in_order(table, list(self.scenarios))
 
-    def places(self, table: pd.DataFrame) -> list[int]:
-        """Each row's place among `arms`."""
-        place = {arm: index for index, arm in enumerate(self.arms)}
-        return [place[arm] for arm in zip(table["model"], table["scenario"], strict=True)]
+    def arm_indices(self, table: pd.DataFrame) -> list[int]:
+        """Each row's index in `arms`."""
+        return [self.arms.index(arm) for arm in zip(table["model"], table["scenario"], strict=True)]
 
     def title(self, arm: Arm) -> list[str]:
         """Without the model, if there is only one."""
@@ -142,7 +207,34 @@ class Overview:
         view = None if row["view"] == self.results.study["data"]["view"] else row["view"]
         return source_title(row["source"], view, row["fraction"])
 
-    def sentence(self, verdict: Any, lead: str = "") -> str:
-        generators = set(self.results.snapshots["source"])
-        generated = {name for name, scenario in self.scenarios.items() if generators & set(scenario["add"])}
-        return wording.verdict_sentence(verdict, generated, self.positive, lead)
+    @cached_property
+    def answer(self) -> Answer:
+        most = max(own["fraction"] for own in self.scenarios.values())
+        snapshots = self.results.snapshots
+        once = snapshots[snapshots[repeats(snapshots)].isna().all(axis=1)]
+        return Answer(
+            self.metric,
+            self.positive,
+            self.metrics,
+            self.verdicts,
+            self.unit,
+            less_data={name for name, own in self.scenarios.items() if own["fraction"] < most},
+            one_generator={name for name in self.scenarios if len(self.fitted_for(name, once))},
+            poor_generators=self._poor_generators(),
+        )
+
+    def _poor_generators(self) -> dict[str, list[str]]:
+        """FID is biased by the number of images and KID is noisy, so both must agree."""
+        snapshots, real = self.results.snapshots, self.results.distances[["fid", "kid"]].mean()
+        poor = {}
+        for _, own in snapshots[snapshots["selected"]].groupby(list(FITTED), sort=False):
+            if (own[["fid", "kid"]].mean() > real).all():
+                scenarios = [name for name in self.scenarios if len(self.fitted_for(name, own))]
+                fid, between = wording.plain(own["fid"].mean()), wording.plain(real["fid"])
+                sentence = (
+                    f"The images of {self.source_title(own.iloc[0])} are further from their class (mean FID {fid}) "
+                    f"than the real classes are from each other ({between}). Where "
+                    f"{wording.listing(scenarios)} did not help, that shows a poor generator and not a poor method."
+                )
+                poor[sentence] = scenarios
+        return poor

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from typing import TYPE_CHECKING, Any
+from collections.abc import Iterable, Iterator, Sequence
+from typing import TYPE_CHECKING
 
 import pandas as pd
 from rich import box
@@ -12,8 +12,9 @@ from rich.table import Table
 from rich.text import Text
 
 from raybench.report import audit, wording
-from raybench.report.answer import answer
-from raybench.report.overview import ARM, Overview, held_out, in_order
+from raybench.report.answer import ARM, Answer, held_out
+from raybench.report.cautions import cautions
+from raybench.report.overview import Overview, in_order
 
 if TYPE_CHECKING:
     from raybench.results.loading import Results
@@ -25,30 +26,30 @@ MARKS = {
     "better": Text("▲", "blue"),
     "worse": Text("▼", "dark_orange"),
     "equivalent": Text("="),
+    "no gain": Text("≤"),
     "inconclusive": Text("?"),
 }
 
 
 def summary(results: Results) -> RenderableType:
-    found = Overview(results)
-    if max(len(found.arms) * len(found.splits), len(found.verdicts)) <= LISTED:
-        parts = list(_in_full(found.metrics, found.verdicts, found.metric, found.positive, found.sentence))
-    else:
-        parts = list(_in_brief(found))
-    if caveat := wording.caveat(found.metrics, found.verdicts):
-        parts.append(Text(caveat))
+    overview = Overview(results)
+    parts = list(_answer(overview.answer))
+    parts += [Text(f"Warning: {caution}", "yellow") for caution in cautions(overview)]
     parts += _listed([wording.failure_sentence(row) for row in results.failures.itertuples()], "failures", "red")
     if results.provenance["synthetic"]:
         parts.append(Text(wording.SYNTHETIC, "yellow"))
     return Group(*parts)
 
 
-def comparison_summary(comparison: Comparison) -> RenderableType:
+def comparison_summary(comparison: Comparison, positive: str | None = None) -> RenderableType:
     scenarios = list(dict.fromkeys([*comparison.verdicts["baseline"], *comparison.best["scenario"]]))
     metrics, verdicts = (in_order(table, scenarios) for table in (comparison.metrics, comparison.verdicts))
-    parts = _in_full(metrics, verdicts.assign(control=False), comparison.metric, None, wording.verdict_sentence)
-    caveat = wording.caveat(metrics, verdicts)
-    return Group(*parts, *([Text(caveat)] if caveat else []))
+    unit = "case" if any(note.topic == "leakage" for note in comparison.notes) else "patient"
+    answer = Answer(comparison.metric, positive, metrics, verdicts.assign(control=False), unit)
+    notes = [
+        Text(f"Warning: {note}", "yellow") if note.topic == "leakage" else Text(str(note)) for note in comparison.notes
+    ]
+    return Group(*_answer(answer), *notes)
 
 
 def audit_summary(
@@ -68,41 +69,50 @@ def audit_summary(
     return Group(*parts, *map(Text, notes))
 
 
-def _in_full(
-    metrics: pd.DataFrame, verdicts: pd.DataFrame, metric: str, positive: str | None, sentence: Callable[[Any], str]
-) -> Iterator[RenderableType]:
-    for split in held_out(metrics):
-        yield from _scores(metrics, split, metric, positive)
-        for model, rows in verdicts[verdicts["split"] == split].groupby("model"):
-            table = Table.grid(padding=(0, 1))
-            table.add_column(no_wrap=True)
-            table.add_column(overflow="fold")
-            for row in rows.itertuples():
-                table.add_row(MARKS[row.verdict], Text(sentence(row)))
-            yield from (Text(f"Verdicts for {model}", "bold"), table, Text())
+def _answer(answer: Answer) -> Iterator[RenderableType]:
+    """Scores and verdicts, as far as they fit a screen, and then the answer."""
+    metrics, splits = answer.metrics, held_out(answer.metrics)
+    arms = len(metrics[ARM].drop_duplicates())
+    brief = max(arms * len(splits), len(answer.verdicts)) > LISTED
+    if arms > LISTED:
+        validation = metrics[(metrics["split"] == "val") & (metrics["metric"] == answer.metric)]
+        if len(validation):
+            leaders = validation.groupby(ARM, sort=False)["value"].mean().nlargest(LISTED).index
+            metrics = metrics[pd.MultiIndex.from_frame(metrics[ARM]).isin(leaders)]
+            yield Text(f"The {LISTED} best of {arms} on validation. The tables have them all.")
+    for split in splits[:1] if brief else splits:
+        yield from _scores(metrics, split, answer.metric, answer.positive)
+        verdicts = answer.verdicts[answer.verdicts["split"] == split]
+        if 0 < len(verdicts) <= LISTED:
+            yield Text(f"Verdicts on {split}", "bold")
+            yield _verdicts(verdicts, answer.positive)
+    yield Text("Answer", "bold")
+    yield from map(Text, answer.paragraphs())
 
 
-def _in_brief(found: Overview) -> Iterator[RenderableType]:
-    metrics = found.metrics
-    if len(found.arms) > LISTED:
-        validation = metrics[(metrics["split"] == "val") & (metrics["metric"] == found.metric)]
-        leaders = validation.groupby(ARM, sort=False)["value"].mean().nlargest(LISTED).index
-        metrics = metrics[pd.MultiIndex.from_frame(metrics[ARM]).isin(leaders)]
-        yield Text(f"The {LISTED} best of {len(found.arms)} on validation. The report has them all.")
-    yield from _scores(metrics, found.splits[0], found.metric, found.positive)
-    yield from map(Text, answer(found))
+def _verdicts(verdicts: pd.DataFrame, positive: str | None) -> Table:
+    names = ["model", "scenario", "baseline"] if verdicts["model"].nunique() > 1 else ["scenario", "baseline"]
+    gain = wording.gain_heading(verdicts["metric"].iloc[0], positive)
+    table = _table([*names, "verdict"], [f"{gain} [95\N{NO-BREAK SPACE}% interval]", "adjusted p"], [])
+    for row in verdicts.itertuples():
+        verdict = Text.assemble(MARKS[row.verdict], "\N{NO-BREAK SPACE}", wording.verdict_name(row))
+        figures = map(Text, [wording.gain(row), wording.probability(row.p_adjusted)])
+        table.add_row(*(Text(getattr(row, name)) for name in names), verdict, *figures)
+    table.columns[-2].max_width = 24
+    return table
 
 
 def _scores(metrics: pd.DataFrame, split: str, deciding: str, positive: str | None) -> Iterator[RenderableType]:
-    seeds = metrics["seed"].nunique()
-    yield Text(f"Results on {split}, " + (f"mean ± sd over {seeds} seeds" if seeds > 1 else "one seed"), "bold")
+    metrics = metrics[metrics["split"] == split]
+    spread = "mean ± sd over " if metrics.duplicated([*ARM, "metric"]).any() else ""
+    yield Text(f"Results on {split}, {spread}{wording.design(metrics)}", "bold")
     # More columns would not fit 80 characters.
     names = [name for name in dict.fromkeys(["accuracy", deciding, "auc"]) if name in set(metrics["metric"])]
     rows = []
-    for arm, own in metrics[metrics["split"] == split].groupby(ARM, sort=False):
+    for arm, own in metrics.groupby(ARM, sort=False):
         rows.append([*arm, *(_spread(own.loc[own["metric"] == name, "value"], name) for name in names)])
     table = _table(ARM, [wording.metric_heading(name, positive) for name in names], rows)
-    table.columns[len(ARM) + names.index(deciding)].style = "bold"
+    table.columns[len(ARM) + (names.index(deciding) if deciding in names else 0)].style = "bold"
     yield table
 
 

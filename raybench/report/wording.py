@@ -9,18 +9,21 @@ from typing import Any
 import pandas as pd
 
 from raybench.results.tables import MARKED
+from raybench.stats.verdict import MIN_SEEDS
 
 SYNTHETIC = "Synthetic data: these images are generated phantoms, and the results say nothing about real ones."
 
 MISSING = "–"
+OUT_OF_REACH = 100
+"""A study that would have to grow by more than this factor is not given a size."""
 
-_TWO_SEEDS = "With only two seeds, chance passes for a difference more often than p says. Use three or more."
-_NAMES = {"auc": "AUC", "f1": "F1", "mcc": "MCC", "brier": "Brier score"}
-_NOT_PERCENTAGES = ("auc", "mcc", "brier")
+_NAMES = {"auc": "AUC", "auprc": "AUPRC", "f1": "F1", "mcc": "MCC", "brier": "Brier score"}
+_NOT_PERCENTAGES = ("auc", "auprc", "mcc", "brier")
 _RELATIONS = {
     "better": "is better than",
     "worse": "is worse than",
     "equivalent": "is equivalent to",
+    "no gain": "brings no gain over",
     "inconclusive": "cannot be told from",
 }
 
@@ -108,43 +111,72 @@ def listing(items: Collection[str], limit: int | None = None) -> str:
     return f"{', '.join(first)} and {last}" if first else last
 
 
-def verdict_sentence(row: Any, generated: Collection[str] = (), positive: str | None = None, lead: str = "") -> str:
-    """A row of `verdicts`, with a further column `control`, in words. A `lead` takes the place of the verdict.
+def design(metrics: pd.DataFrame) -> str:
+    """As in `5 folds × 3 seeds`."""
+    return " × ".join(count(metrics[name].nunique(), name) for name in ("fold", "seed") if name in metrics)
 
-    A generator is trained once, so the claim about a scenario in `generated` is only about that one.
+
+def evidence(row: Any, positive: str | None = None) -> str:
+    """The figures of a row of `verdicts`."""
+    if pd.isna(row.difference):
+        return f"no test was possible, as {row.note}"
+    figures = f"{metric_name(row.metric, positive)} {amount(row.difference, row.metric)}"
+    if pd.notna(row.note):
+        return f"{figures}; no test was possible, as {row.note}"
+    low, high = (number(end, row.metric, "+") for end in (row.ci_low, row.ci_high))
+    p = probability(row.p_adjusted)
+    return f"{figures} (95 % interval {low} to {high}, adjusted p {p if p.startswith('<') else f'= {p}'})"
+
+
+def needed(row: Any, unit: str) -> str:
+    """What would settle an inconclusive row of `verdicts`. `unit` is what its groups are."""
+    sizes = []
+    if pd.notna(row.needs_groups):
+        if row.needs_groups > OUT_OF_REACH * row.groups:
+            return f"over {OUT_OF_REACH} times the test {unit}s"
+        sizes.append(f"{count(row.needs_groups, f'test {unit}')} (now {row.groups:,})")
+    if pd.notna(row.needs_seeds):
+        sizes.append(count(row.needs_seeds, "seed"))
+    return f"about {listing(sizes)}" if sizes else f"more {row.needs}"
+
+
+def verdict_sentence(row: Any, one_generator: Collection[str], positive: str | None, unit: str) -> str:
+    """A row of `verdicts`, with a further column `control`, in words.
+
+    The scenarios in `one_generator` use a generator that was trained once, so the claim is only about that one.
     """
-    scenario, baseline = (
-        f"{name} (with this generator)" if name in generated else name for name in (row.scenario, row.baseline)
-    )
+    scenario, baseline = (qualified(name, one_generator) for name in (row.scenario, row.baseline))
     if row.control:
         scenario += ", a control that differs from its baseline only in its seeds,"
-    claim = f"{lead} {scenario} against {baseline}" if lead else f"{scenario} {_RELATIONS[row.verdict]} {baseline}"
+    claim = f"{scenario} {_RELATIONS[row.verdict]} {baseline}"
     if row.verdict == "equivalent":
         claim += f" within ±{amount(row.margin, row.metric, sign='')}"
-    if pd.notna(row.difference):
-        claim += f": {metric_name(row.metric, positive)} {amount(row.difference, row.metric)}"
-    if pd.notna(row.note):
-        claim += f". No test was possible: {row.note}"
-    else:
-        low, high = (number(end, row.metric, "+") for end in (row.ci_low, row.ci_high))
-        p = probability(row.p_adjusted)
-        claim += f" (95 % interval {low} to {high}, adjusted p {p if p.startswith('<') else f'= {p}'})"
+    claim += f": {evidence(row, positive)}."
     if row.control:
-        return f"{claim}. That is a false alarm." if row.verdict in ("better", "worse") else f"{claim}."
-    return f"{claim}. Settling it would take more {row.needs}." if pd.notna(row.needs) else f"{claim}."
+        return f"{claim} That is a false alarm." if row.verdict in ("better", "worse") else claim
+    return f"{claim} Settling it would take {needed(row, unit)}." if pd.notna(row.needs) else claim
 
 
-def caveat(metrics: pd.DataFrame, verdicts: pd.DataFrame) -> str | None:
-    """Why there are no verdicts, or why they deserve less trust than usual."""
-    seeds = metrics["seed"].nunique()
-    if not verdicts.empty:
-        return _TWO_SEEDS if seeds == 2 else None
+def verdict_name(row: Any) -> str:
+    return f"{row.verdict} (control)" if row.control else str(row.verdict)
+
+
+def qualified(scenario: str, one_generator: Collection[str]) -> str:
+    return f"{scenario} (with this generator)" if scenario in one_generator else scenario
+
+
+def no_verdict(metrics: pd.DataFrame) -> str:
+    """Why there is none."""
     if metrics.empty:
         return "No verdict: no scenario finished all its runs."
     if set(metrics["split"]) == {"val"}:
         return "No verdict: there are only validation images, and a verdict needs a test set."
-    if seeds == 1:
-        return "No verdict: one seed cannot tell a better scenario from a luckier run. Use three or more."
+    seeds = metrics["seed"].nunique()
+    if seeds < MIN_SEEDS and ("fold" not in metrics or metrics["fold"].nunique() == 1):
+        return (
+            f"No verdict: {count(seeds, 'seed')} cannot tell a better scenario from a luckier run. "
+            f"Use {MIN_SEEDS} or more, or folds."
+        )
     return "No verdict: no scenario has a baseline with results to be judged against."
 
 

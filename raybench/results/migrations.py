@@ -16,6 +16,7 @@ _STUDY_KEYS = {"name", "fit", "fractions", "saliency", "gpu"}
 _TRAIN_KEYS = {"optimizer", "head", "effort", "min_steps", "patience", "class_weights", "mixup"}
 """Format 2 wrote every key of a study. These are among them, and nobody types them all."""
 _IMPLIED: Json = {
+    "score_by": "image",
     "data": {"window": "min-max", "pad": False},
     "train": {
         "weight_decay": 0.0,

@@ -1,6 +1,6 @@
 """From predictions to metrics, significance tests and verdicts."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import asdict, dataclass
 from itertools import combinations
 from typing import Any
@@ -9,23 +9,35 @@ import numpy as np
 import pandas as pd
 
 from raybench.errors import InputError, some, suggest
+from raybench.results.notes import Note
 from raybench.results.tables import RUN
-from raybench.stats.metrics import METRICS, Outcome, jackknife, measure
-from raybench.stats.panel import Panel, Split, arrange, as_name
-from raybench.stats.significance import Finding, holm, mcnemar, obuchowski_rockette, stuart_maxwell
-from raybench.stats.verdict import decide, remedy
+from raybench.stats.arrange import arrange, as_name
+from raybench.stats.jackknife import Scores
+from raybench.stats.metrics import METRICS, NEED_PROBABILITIES, measure
+from raybench.stats.panel import Panel, Split
+from raybench.stats.significance import (
+    Finding,
+    both_tests,
+    holm,
+    mcnemar,
+    obuchowski_rockette,
+    patient_jackknife,
+    stuart_maxwell,
+)
+from raybench.stats.verdict import MIN_SEEDS, decide, needs
 
 Row = dict[str, Any]
 
 COLUMNS = {
-    "metrics": RUN | {"split": "string", "metric": "string", "value": "float64"},
+    "metrics": RUN | {"fold": "int64", "split": "string", "metric": "string", "value": "float64", "collapsed": "bool"},
     "significance": dict.fromkeys(["split", "test", "metric"], "string")
     | dict.fromkeys(["model_a", "scenario_a", "model_b", "scenario_b"], "string")
     | dict.fromkeys(["difference", "ci_low", "ci_high", "statistic", "df", "p_value", "p_adjusted"], "float64"),
     "verdicts": dict.fromkeys(["split", "metric", "model", "scenario", "baseline"], "string")
     | dict.fromkeys(["difference", "ci_low", "ci_high", "p_value", "p_adjusted", "margin"], "float64")
-    | dict.fromkeys(["verdict", "needs", "note"], "string"),
-    "best": RUN,
+    | dict.fromkeys(["verdict", "needs", "note"], "string")
+    | dict.fromkeys(["groups", "needs_groups", "needs_seeds"], "Int64"),
+    "best": RUN | {"fold": "int64"},
 }
 
 
@@ -37,23 +49,24 @@ class Comparison:
     significance: pd.DataFrame
     verdicts: pd.DataFrame
     best: pd.DataFrame
-    """Each model and scenario's best seed on `val`. Without that split it is the lowest seed."""
+    """Each model and scenario's best run on `val`. A tie goes to the lowest fold and seed."""
+    notes: tuple[Note, ...] = ()
+    """How the table was read."""
 
 
 @dataclass(frozen=True)
 class _Evidence:
     """One test set's values of the deciding metric."""
 
-    values: np.ndarray  # [arms, seeds]
-    left_out: np.ndarray  # [arms, seeds, groups]
+    split: Split
+    scores: list[Scores]
+    """By arm."""
     obstacle: str | None
     """Why no scenarios can be told apart on this test set."""
 
-    def test(self, a: int, b: int) -> Finding:
-        differences = self.values[a] - self.values[b]
-        if self.obstacle:
-            return Finding(float(differences.mean()))
-        return obuchowski_rockette(differences, self.left_out[a] - self.left_out[b])
+    def test(self, test: Callable[[Scores], Finding], pairs: list[tuple[int, int]]) -> list[Finding]:
+        differences = (self.scores[a] - self.scores[b] for a, b in pairs)
+        return [Finding(difference.mean) if self.obstacle else test(difference) for difference in differences]
 
 
 def compare(
@@ -64,66 +77,64 @@ def compare(
     against: Mapping[str, Sequence[str]] | None = None,
     positive: str | None = None,
     margin: float = 0.01,
+    score_by: str = "image",
 ) -> Comparison:
-    """Score every run, test every pair of models and scenarios, and judge scenarios against baselines.
-
-    `predictions` has a row per run and image, with the columns `scenario`, `seed`, `sample_id`, `label` and
-    `predicted`, and optionally `model`, `split`, `group` and `p_<class>`. `against` names each scenario's
-    baselines. Without it all are judged against `baseline`, by default the table's first scenario.
-    `positive` names the class that precision, recall, F1, specificity and AUC describe, in place of a macro
-    average. Scenarios whose difference is surely within `margin` are equivalent.
-    """
+    """`raybench.compare`, for a table whose columns and splits already have their usual names."""
     if metric not in METRICS:
         raise InputError(f"unknown metric '{metric}'; {suggest(metric, METRICS)}")
     if not margin >= 0:
         raise InputError(f"the margin must be 0 or more, not {margin}")
     rows: dict[str, list[Row]] = {name: [] for name in COLUMNS}
     if len(predictions):
-        panel = arrange(predictions)
-        rows = _analyse(panel, metric, _contests(panel, baseline, against), _positive(panel, positive), margin)
-    tables = {name: pd.DataFrame(rows[name], columns=list(types)).astype(types) for name, types in COLUMNS.items()}
+        panel = arrange(predictions, score_by)
+        rows = _analyse(panel, metric, _contests(panel, baseline, against), positive_index(panel, positive), margin)
+    tables = {}
+    for name, every in COLUMNS.items():
+        types = {column: kind for column, kind in every.items() if column != "fold" or "fold" in predictions}
+        tables[name] = pd.DataFrame(rows[name], columns=list(types)).astype(types)
     return Comparison(metric, **tables)
 
 
 def _analyse(
     panel: Panel, metric: str, contests: list[tuple[int, int]], positive: int | None, margin: float
 ) -> dict[str, list[Row]]:
-    if metric == "auc" and panel.missing_probabilities:
-        raise InputError(f"AUC needs probabilities: the predictions lack {some(panel.missing_probabilities)}")
-    reported = [name for name in METRICS if name != "auc" or not panel.missing_probabilities]
-    outcomes = {name: _outcomes(split, len(panel.classes), positive) for name, split in panel.splits.items()}
-    values = {
-        (split, name): np.array([[measure(name, run) for run in arm] for arm in outcomes[split]])
-        for split in panel.splits
-        for name in reported
-    }
-    # Without validation images any choice would be made on a test set, so none is made. Rounding keeps a
-    # tie a tie when the same sum is taken in another order.
-    merit = values.get(("val", metric), np.zeros((len(panel.arms), 1)))
-    best = np.nan_to_num(merit, nan=-np.inf).round(12).argmax(1)
-
+    if metric in NEED_PROBABILITIES and panel.missing_probabilities:
+        missing = some(panel.missing_probabilities)
+        raise InputError(f"{metric.upper()} needs probabilities: the predictions lack {missing}")
+    ranks = panel.ranks(metric, positive)
     rows: dict[str, list[Row]] = {name: [] for name in COLUMNS}
-    for arm, (model, scenario) in enumerate(panel.arms):
-        names = {"model": model, "scenario": scenario}
-        rows["best"].append(names | {"seed": panel.seeds[best[arm]]})
-        rows["metrics"] += [
-            names | {"seed": seed, "split": split, "metric": name, "value": value[arm, index]}
-            for index, seed in enumerate(panel.seeds)
-            for (split, name), value in values.items()
-        ]
+    for arm, own in enumerate(ranks):
+        rows["best"].append(_run(panel, arm, *divmod(int(own.argmin()), len(panel.seeds))))
+        rows["metrics"] += _metrics(panel, arm, positive)
     for name, split in panel.splits.items():
         if name == "val":
             continue
-        left_out = np.array([[jackknife(metric, run, split.groups) for run in arm] for arm in outcomes[name]])
-        evidence = _Evidence(values[name, metric], left_out, _obstacle(split, panel.classes, left_out))
-        where = {"split": name, "metric": metric}
-        rows["significance"] += [where | row for row in _significance(panel, split, evidence, best)]
-        if len(panel.seeds) > 1:
+        deciding = split.deciding(metric, positive)
+        scores = [split.scores(arm, deciding, positive) for arm in range(len(panel.arms))]
+        evidence = _Evidence(split, scores, _obstacle(split, panel.classes, scores[0]))
+        where = {"split": name, "metric": deciding}
+        rows["significance"] += [where | row for row in _significance(panel, evidence, ranks)]
+        if len(split.folds) > 1 or len(panel.seeds) >= MIN_SEEDS:
             rows["verdicts"] += [where | row for row in _verdicts(panel, evidence, contests, margin)]
     return rows
 
 
-def _positive(panel: Panel, positive: str | None) -> int | None:
+def _run(panel: Panel, arm: int, fold: int, seed: int) -> Row:
+    model, scenario = panel.arms[arm]
+    return {"model": model, "scenario": scenario, "seed": panel.seeds[seed], "fold": (panel.folds or [None])[fold]}
+
+
+def _metrics(panel: Panel, arm: int, positive: int | None) -> Iterator[Row]:
+    for seed in range(len(panel.seeds)):
+        for name, split in panel.splits.items():
+            for fold in split.folds:
+                run = fold.runs[arm][seed]
+                shared = _run(panel, arm, fold.index, seed) | {"split": name, "collapsed": run.collapsed()}
+                for metric in split.metrics(positive):
+                    yield shared | {"metric": metric, "value": measure(metric, run, positive)}
+
+
+def positive_index(panel: Panel, positive: str | None) -> int | None:
     if positive is None:
         return None
     name = as_name(positive)
@@ -151,31 +162,26 @@ def _contests(panel: Panel, baseline: str | None, against: Mapping[str, Sequence
     ]
 
 
-def _outcomes(split: Split, classes: int, positive: int | None) -> list[list[Outcome]]:
-    def outcome(arm: int, seed: int) -> Outcome:
-        probabilities = None if split.probabilities is None else split.probabilities[arm, seed]
-        return Outcome(split.labels, split.predicted[arm, seed], classes, probabilities, positive)
-
-    arms, seeds, _ = split.predicted.shape
-    return [[outcome(arm, seed) for seed in range(seeds)] for arm in range(arms)]
-
-
-def _obstacle(split: Split, classes: list[str], left_out: np.ndarray) -> str | None:
-    for label in np.unique(split.labels):
-        if len(np.unique(split.groups[split.labels == label])) < 2:
+def _obstacle(split: Split, classes: list[str], scores: Scores) -> str | None:
+    for label in split.present:
+        if split.groups_of(label) < 2:
             return f"all test images of class '{classes[label]}' belong to one group"
-    return None if np.isfinite(left_out).all() else "the test set lacks a class that the metric needs"
+    if len(split.present) > 1 and any(len(fold.runs[0][0].present) == 1 for fold in split.folds):
+        return "a fold has test images of one class only"
+    defined = len(scores.values) and np.isfinite(scores.deviations).all()
+    return None if defined else "the test set lacks a class that the metric needs"
 
 
-def _significance(panel: Panel, split: Split, evidence: _Evidence, best: np.ndarray) -> Iterator[Row]:
+def _significance(panel: Panel, evidence: _Evidence, ranks: np.ndarray) -> Iterator[Row]:
     pairs = list(combinations(range(len(panel.arms)), 2))
-    calls = split.predicted[np.arange(len(best)), best]
-    right = calls == split.labels
+    best = [evidence.split.best_predictions(arm, own) for arm, own in enumerate(ranks)]
+    right = [run.predicted == run.labels for run in best]
     families: list[tuple[Row, list[Finding]]] = [
-        ({"test": "obuchowski-rockette"}, [evidence.test(a, b) for a, b in pairs]),
+        ({"test": "obuchowski-rockette"}, evidence.test(obuchowski_rockette, pairs)),
+        ({"test": "patient-jackknife"}, evidence.test(patient_jackknife, pairs)),
         (
             {"test": "stuart-maxwell", "metric": None},
-            [stuart_maxwell(calls[a], calls[b], len(panel.classes)) for a, b in pairs],
+            [stuart_maxwell(best[a].predicted, best[b].predicted, len(panel.classes)) for a, b in pairs],
         ),
         ({"test": "mcnemar", "metric": "accuracy"}, [mcnemar(right[a], right[b]) for a, b in pairs]),
     ]
@@ -186,17 +192,21 @@ def _significance(panel: Panel, split: Split, evidence: _Evidence, best: np.ndar
 
 
 def _verdicts(panel: Panel, evidence: _Evidence, contests: list[tuple[int, int]], margin: float) -> Iterator[Row]:
-    findings = [evidence.test(a, b) for a, b in contests]
+    split = evidence.split
+    findings = evidence.test(both_tests, contests)
+    seeds = len(panel.seeds) if len(split.folds) == 1 else None
     for (a, b), finding, row in zip(contests, findings, _adjusted(findings), strict=True):
         verdict = decide(finding, row["p_adjusted"], margin)
         untested = np.isnan(finding.p_value)
+        if verdict == "inconclusive":
+            row |= needs(finding, margin, len(findings), seeds, split.groups)
         yield row | {
             "model": panel.arms[a][0],
             "scenario": panel.arms[a][1],
             "baseline": panel.arms[b][1],
             "margin": margin,
             "verdict": verdict,
-            "needs": remedy(finding, margin, len(findings)) if verdict == "inconclusive" else None,
+            "groups": split.groups,
             "note": (evidence.obstacle or "the difference shows no variation to test") if untested else None,
         }
 

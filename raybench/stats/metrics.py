@@ -1,91 +1,117 @@
 """Classification metrics, each with its leave-one-group-out values in closed form.
 
-Every metric is a ratio of sums over images, so leaving a group out is a subtraction. Arrays of such sums
-have a leading axis of cases: all images first, then all but group 0, all but group 1, and so on.
+Metrics are ratios of sums over images, so leaving a group out is a subtraction. The last axis of such sums holds the
+jackknife's samples: all images first, then all but group 0, all but group 1, and so on.
 """
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from functools import cached_property
 
 import numpy as np
 
+from raybench.stats.ranking import Ranking, ratio
+
+NEED_PROBABILITIES = ("auc", "auprc")
+COLLAPSE = 0.98
+"""A classifier has collapsed if it gives one class to this fraction of the images of every class."""
+
 
 @dataclass(frozen=True)
-class Outcome:
-    """What one classifier made of one set of images. Classes are numbered from 0."""
+class Predictions:
+    """One classifier's predictions for one set of images. Classes are numbered from 0."""
 
     labels: np.ndarray
     predicted: np.ndarray
     classes: int
     probabilities: np.ndarray | None = None  # [images, classes]
-    positive: int | None = None
+    _rankings: dict[int, Ranking] = field(default_factory=dict, init=False, repr=False)
+
+    @cached_property
+    def present(self) -> np.ndarray:
+        """The classes among the labels. An external set may lack some."""
+        return np.flatnonzero(np.bincount(self.labels))
+
+    def ranking(self, label: int) -> Ranking:
+        if self.probabilities is None:
+            raise ValueError("ranking needs probabilities")
+        if label not in self._rankings:
+            self._rankings[label] = Ranking.of(self.probabilities[:, label], self.labels == label)
+        return self._rankings[label]
+
+    def confusion(self) -> np.ndarray:
+        """Images by [true class, predicted class]."""
+        cells = np.bincount(self.labels * self.classes + self.predicted, minlength=self.classes**2)
+        return cells.reshape(self.classes, -1)
+
+    def collapsed(self) -> bool:
+        rows = self.confusion()[self.present]
+        return len(rows) > 1 and bool((rows >= COLLAPSE * rows.sum(1, keepdims=True)).all(0).any())
 
 
-Metric = Callable[[Outcome, np.ndarray | None], np.ndarray]
-"""From an outcome, and each image's group where groups are to be left out, to one value per case."""
+Metric = Callable[[Predictions, int | None, np.ndarray | None], np.ndarray]
+"""From predictions, the positive class and each image's group (None leaves none out) to a value per sample."""
 
 
 def score(metric: str, labels: np.ndarray, probabilities: np.ndarray, positive: int | None = None) -> float:
     """The metric of a classifier that predicts the most probable class, or NaN where it is undefined."""
-    outcome = Outcome(labels, probabilities.argmax(1), probabilities.shape[1], probabilities, positive)
-    return measure(metric, outcome)
+    run = Predictions(labels, probabilities.argmax(1), probabilities.shape[1], probabilities)
+    return measure(metric, run, positive)
 
 
-def measure(metric: str, outcome: Outcome) -> float:
-    return float(METRICS[metric](outcome, None)[0])
+def measure(metric: str, run: Predictions, positive: int | None = None) -> float:
+    return float(METRICS[metric](run, positive, None)[0])
 
 
-def jackknife(metric: str, outcome: Outcome, groups: np.ndarray) -> np.ndarray:
-    """The metric with each group left out in turn. Groups are numbered from 0 without gaps."""
-    return METRICS[metric](outcome, groups)[1:]
+def depends_on_positive(metric: str, classes: int) -> bool:
+    """Whether naming a positive class can change the metric's value."""
+    return metric not in ("accuracy", "balanced_accuracy", "mcc") and (metric, classes) != ("auc", 2)
 
 
-def _accuracy(outcome: Outcome, groups: np.ndarray | None) -> np.ndarray:
-    hits, actual, _ = _counts(outcome, groups)
-    return _ratio(hits.sum(1), actual.sum(1))
+def _accuracy(run: Predictions, positive: int | None, groups: np.ndarray | None) -> np.ndarray:
+    hits, actual = _count(run, groups, run.labels, correct=True), _count(run, groups, run.labels)
+    return ratio(hits.sum(0), actual.sum(0))
 
 
-def _balanced_accuracy(outcome: Outcome, groups: np.ndarray | None) -> np.ndarray:
-    hits, actual, _ = _counts(outcome, groups)
-    return np.asarray(_ratio(hits, actual)[:, np.unique(outcome.labels)].mean(1))
+def _balanced_accuracy(run: Predictions, positive: int | None, groups: np.ndarray | None) -> np.ndarray:
+    return _recall(run, None, groups)
 
 
-def _precision(outcome: Outcome, groups: np.ndarray | None) -> np.ndarray:
-    hits, _, called = _counts(outcome, groups)
-    return _average(_ratio(hits, called, undefined=0), outcome)
+def _precision(run: Predictions, positive: int | None, groups: np.ndarray | None) -> np.ndarray:
+    hits, predicted = _count(run, groups, run.labels, correct=True), _count(run, groups, run.predicted)
+    return _average(hits, predicted, run, positive, undefined=0)
 
 
-def _recall(outcome: Outcome, groups: np.ndarray | None) -> np.ndarray:
-    hits, actual, _ = _counts(outcome, groups)
-    return _average(_ratio(hits, actual), outcome)
+def _recall(run: Predictions, positive: int | None, groups: np.ndarray | None) -> np.ndarray:
+    hits, actual = _count(run, groups, run.labels, correct=True), _count(run, groups, run.labels)
+    return _average(hits, actual, run, positive)
 
 
-def _f1(outcome: Outcome, groups: np.ndarray | None) -> np.ndarray:
-    hits, actual, called = _counts(outcome, groups)
-    return _average(_ratio(2 * hits, actual + called, undefined=0), outcome)
+def _f1(run: Predictions, positive: int | None, groups: np.ndarray | None) -> np.ndarray:
+    hits, actual, predicted = _counts(run, groups)
+    return _average(2 * hits, actual + predicted, run, positive, undefined=0)
 
 
-def _specificity(outcome: Outcome, groups: np.ndarray | None) -> np.ndarray:
-    hits, actual, called = _counts(outcome, groups)
-    negatives = actual.sum(1, keepdims=True) - actual
-    return _average(1 - _ratio(called - hits, negatives), outcome)
+def _specificity(run: Predictions, positive: int | None, groups: np.ndarray | None) -> np.ndarray:
+    hits, actual, predicted = _counts(run, groups)
+    return 1 - _average(predicted - hits, actual.sum(0) - actual, run, positive)
 
 
-def _mcc(outcome: Outcome, groups: np.ndarray | None) -> np.ndarray:
+def _mcc(run: Predictions, positive: int | None, groups: np.ndarray | None) -> np.ndarray:
     """Matthews's correlation, in Gorodkin's form for any number of classes."""
-    hits, actual, called = _counts(outcome, groups)
-    total = actual.sum(1)
-    covariance = hits.sum(1) * total - (actual * called).sum(1)
-    variances = (total**2 - (actual**2).sum(1)) * (total**2 - (called**2).sum(1))
-    return _ratio(covariance, np.sqrt(variances), undefined=0)
+    hits, actual, predicted = _counts(run, groups)
+    total = actual.sum(0)
+    covariance = hits.sum(0) * total - (actual * predicted).sum(0)
+    variances = (total**2 - (actual**2).sum(0)) * (total**2 - (predicted**2).sum(0))
+    return ratio(covariance, np.sqrt(variances), undefined=0)
 
 
-def _auc(outcome: Outcome, groups: np.ndarray | None) -> np.ndarray:
-    """The area under the ROC curve of each class against the rest."""
-    if outcome.probabilities is None:
-        raise ValueError("AUC needs probabilities")
-    areas = [_area(outcome.probabilities[:, k], outcome.labels == k, groups) for k in _averaged(outcome)]
-    return np.asarray(np.mean(areas, axis=0))
+def _auc(run: Predictions, positive: int | None, groups: np.ndarray | None) -> np.ndarray:
+    return np.asarray(np.mean([run.ranking(k).auc(groups) for k in _averaged(run, positive)], axis=0))
+
+
+def _auprc(run: Predictions, positive: int | None, groups: np.ndarray | None) -> np.ndarray:
+    return np.asarray(np.mean([run.ranking(k).average_precision(groups) for k in _averaged(run, positive)], axis=0))
 
 
 METRICS: Mapping[str, Metric] = {
@@ -97,62 +123,32 @@ METRICS: Mapping[str, Metric] = {
     "specificity": _specificity,
     "mcc": _mcc,
     "auc": _auc,
+    "auprc": _auprc,
 }
 
 
-def _counts(outcome: Outcome, groups: np.ndarray | None) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """The confusion matrix's diagonal, row sums and column sums, each [cases, classes]."""
-
-    def count(classes: np.ndarray, weights: np.ndarray | None = None) -> np.ndarray:
-        whole = np.bincount(classes, weights, outcome.classes).astype(float)
-        if groups is None:
-            return whole[None]
-        own = np.bincount(groups * len(whole) + classes, weights, (groups.max() + 1) * len(whole))
-        return np.vstack([whole, whole - own.reshape(-1, len(whole))])
-
-    right = outcome.labels == outcome.predicted
-    return count(outcome.labels, right), count(outcome.labels), count(outcome.predicted)
+def _counts(run: Predictions, groups: np.ndarray | None) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The confusion matrix's diagonal, row sums and column sums."""
+    hits = _count(run, groups, run.labels, correct=True)
+    return hits, _count(run, groups, run.labels), _count(run, groups, run.predicted)
 
 
-def _area(scores: np.ndarray, is_positive: np.ndarray, groups: np.ndarray | None) -> np.ndarray:
-    """The share of positive-negative pairs that the positive wins, a tie counting half."""
-    order = np.argsort(scores)
-    scores, is_positive = scores[order], is_positive[order]
-    positives, negatives = scores[is_positive], scores[~is_positive]
-    wins = _placements(positives, negatives)
-    whole = _ratio(np.array([wins.sum()]), np.array([len(positives) * len(negatives)]))
+def _count(run: Predictions, groups: np.ndarray | None, classes: np.ndarray, correct: bool = False) -> np.ndarray:
+    """Images by [class, sample], or only the correctly predicted ones."""
+    weights = run.labels == run.predicted if correct else None
+    whole = np.bincount(classes, weights, run.classes).astype(float)[:, None]
     if groups is None:
         return whole
-
-    groups, size = groups[order], int(groups.max()) + 1
-    of_positives, of_negatives = groups[is_positive], groups[~is_positive]
-    losses = len(positives) - _placements(negatives, positives)
-    # A pair within one group is counted from both its ends. Keys that sort by group, then by score, find
-    # these pairs for all groups at once.
-    keys = groups * len(scores) + np.searchsorted(scores, scores)
-    rivals = np.sort(keys[~is_positive])
-    within = _placements(keys[is_positive], rivals) - np.searchsorted(rivals, of_positives * len(scores))
-    lost = np.bincount(of_positives, wins - within, size) + np.bincount(of_negatives, losses, size)
-    positives_left = len(positives) - np.bincount(of_positives, minlength=size)
-    negatives_left = len(negatives) - np.bincount(of_negatives, minlength=size)
-    return np.concatenate([whole, _ratio(wins.sum() - lost, positives_left * negatives_left)])
+    samples = groups.max() + 2
+    return whole - np.bincount(classes * samples + groups + 1, weights, run.classes * samples).reshape(-1, samples)
 
 
-def _placements(values: np.ndarray, ascending: np.ndarray) -> np.ndarray:
-    """How many of `ascending` lie below each value, a tie counting half."""
-    return (np.searchsorted(ascending, values, "left") + np.searchsorted(ascending, values, "right")) / 2
+def _averaged(run: Predictions, positive: int | None) -> list[int]:
+    return run.present.tolist() if positive is None else [positive]
 
 
-def _averaged(outcome: Outcome) -> np.ndarray:
-    """The positive class, or else those that occur: an external set may lack some."""
-    return np.unique(outcome.labels) if outcome.positive is None else np.array([outcome.positive])
-
-
-def _average(per_class: np.ndarray, outcome: Outcome) -> np.ndarray:
-    return np.asarray(per_class[:, _averaged(outcome)].mean(1))
-
-
-def _ratio(numerator: np.ndarray, denominator: np.ndarray, undefined: float = np.nan) -> np.ndarray:
-    quotient = np.full(numerator.shape, undefined, float)
-    np.divide(numerator, denominator, out=quotient, where=denominator != 0)
-    return quotient
+def _average(
+    numerator: np.ndarray, denominator: np.ndarray, run: Predictions, positive: int | None, undefined: float = np.nan
+) -> np.ndarray:
+    classes = _averaged(run, positive)
+    return np.asarray(ratio(numerator[classes], denominator[classes], undefined).mean(0))

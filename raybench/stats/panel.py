@@ -1,189 +1,178 @@
-"""Check a table of predictions and arrange it as arrays in which every run has seen the same images.
+"""Predictions as arrays in which every model, scenario and seed has seen the same images."""
 
-Everything is sorted by name, so that the order of the rows has no effect.
-"""
+from __future__ import annotations
 
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 import pandas as pd
+from scipy import sparse
 
-from raybench.errors import InputError, some
-
-REQUIRED = ("scenario", "seed", "sample_id", "label", "predicted")
-DEFAULTS = {"model": "model", "split": "test"}
-KNOWN = (*REQUIRED, *DEFAULTS, "group")
+from raybench.results.best import ranked
+from raybench.stats.jackknife import Scores
+from raybench.stats.metrics import METRICS, NEED_PROBABILITIES, Predictions
 
 Arm = tuple[str, str]
-"""A model and a scenario: what is trained once per seed."""
+"""A model and a scenario: what is trained once per fold and seed."""
 
 
-@dataclass(frozen=True)
-class Split:
+@dataclass(frozen=True, eq=False)
+class Fold:
+    """The images of one split that one fold's runs predicted. A study without folds has one."""
+
+    index: int
+    """Among the panel's folds."""
+    classes: int
+    samples: np.ndarray  # [images], indices into the panel's samples
     labels: np.ndarray  # [images]
-    groups: np.ndarray  # [images], numbered from 0 without gaps
+    groups: np.ndarray  # [images], numbered within the panel
     predicted: np.ndarray  # [arms, seeds, images]
     probabilities: np.ndarray | None  # [arms, seeds, images, classes]
 
+    @cached_property
+    def runs(self) -> list[list[Predictions]]:
+        """By arm and seed."""
 
-@dataclass(frozen=True)
+        def run(arm: int, seed: int) -> Predictions:
+            probabilities = None if self.probabilities is None else self.probabilities[arm, seed]
+            return Predictions(self.labels, self.predicted[arm, seed], self.classes, probabilities)
+
+        arms, seeds, _ = self.predicted.shape
+        return [[run(arm, seed) for seed in range(seeds)] for arm in range(arms)]
+
+    @cached_property
+    def members(self) -> np.ndarray:
+        """The groups that are in this fold."""
+        return np.unique(self.groups)
+
+    @cached_property
+    def own_groups(self) -> np.ndarray:
+        """Each image's index into `members`."""
+        return np.searchsorted(self.members, self.groups)
+
+    def select(self, images: np.ndarray) -> Fold:
+        return replace(
+            self,
+            samples=self.samples[images],
+            labels=self.labels[images],
+            groups=self.groups[images],
+            predicted=self.predicted[:, :, images],
+            probabilities=None if self.probabilities is None else self.probabilities[:, :, images],
+        )
+
+    def by_patient(self) -> Fold:
+        """One row for each group and label, with its images' mean probabilities or else their majority vote."""
+        keys = self.groups * self.classes + self.labels
+        _, first, patient, sizes = np.unique(keys, return_index=True, return_inverse=True, return_counts=True)
+        member = sparse.csr_array((np.ones(len(keys)), (patient, np.arange(len(keys)))))
+        votes = np.eye(self.classes)[self.predicted] if self.probabilities is None else self.probabilities
+        means = np.array([[member @ run for run in arm] for arm in votes]) / sizes[:, None]
+        probabilities = None if self.probabilities is None else means
+        return replace(self.select(first), predicted=means.argmax(-1), probabilities=probabilities)
+
+
+@dataclass(frozen=True, eq=False)
+class Split:
+    folds: list[Fold]
+
+    @cached_property
+    def present(self) -> list[int]:
+        """The classes among the labels."""
+        return list(np.unique(self._joined("labels")).tolist())
+
+    @cached_property
+    def samples(self) -> np.ndarray:
+        return np.unique(self._joined("samples"))
+
+    @cached_property
+    def sizes(self) -> np.ndarray:
+        """The images of each class."""
+        return np.bincount(self._joined("labels")[np.unique(self._joined("samples"), return_index=True)[1]])
+
+    @cached_property
+    def groups(self) -> int:
+        return len(np.unique(self._joined("members")))
+
+    @cached_property
+    def disjoint(self) -> bool:
+        """Whether each image is in one fold only, as in cross-validation and unlike in an external set."""
+        return len(self.samples) == len(self._joined("samples"))
+
+    def groups_of(self, label: int) -> int:
+        return len(np.unique(self._joined("groups")[self._joined("labels") == label]))
+
+    def metrics(self, positive: int | None) -> list[str]:
+        """Those that it can be scored by. With one class there is only the fraction of it that is recognised."""
+        if len(self.present) == 1:
+            return ["accuracy"] if positive is None else ["accuracy", _one_class_metric(self.present[0], positive)]
+        scored = self.folds[0].probabilities is not None
+        return [name for name in METRICS if scored or name not in NEED_PROBABILITIES]
+
+    def deciding(self, metric: str, positive: int | None) -> str:
+        return metric if metric in self.metrics(positive) else "accuracy"
+
+    def scores(self, arm: int, metric: str, positive: int | None) -> Scores:
+        return self.jackknife(arm, lambda fold, _, run: METRICS[metric](run, positive, fold.own_groups))
+
+    def jackknife(self, arm: int, statistic: Callable[[Fold, int, Predictions], np.ndarray]) -> Scores:
+        """`statistic` is given a fold, a seed's index and its run, and returns what a `Metric` does."""
+        values = [np.array([statistic(fold, *each) for each in enumerate(fold.runs[arm])]) for fold in self.folds]
+        return Scores.of(values, [fold.members for fold in self.folds])
+
+    def best_predictions(self, arm: int, ranks: np.ndarray) -> Predictions:
+        """For each image, the prediction of the best run that was tested on it. `ranks` is [folds, seeds]."""
+        folds = sorted(self.folds, key=lambda fold: ranks[fold.index].min())
+        first = np.unique(np.concatenate([fold.samples for fold in folds]), return_index=True)[1]
+        labels = np.concatenate([fold.labels for fold in folds])
+        predicted = np.concatenate([fold.predicted[arm, ranks[fold.index].argmin()] for fold in folds])
+        return Predictions(labels[first], predicted[first], folds[0].classes)
+
+    def subgroup(self, chosen: np.ndarray) -> Split:
+        """The images whose samples are `chosen`. Disjoint folds are pooled, since each alone may lack a class."""
+        parts = Split([fold.select(chosen[fold.samples]) for fold in self.folds if chosen[fold.samples].any()])
+        if len(parts.folds) < 2 or not self.disjoint:
+            return parts
+        pooled = {name: parts._joined(name) for name in ("samples", "labels", "groups")}
+        pooled |= {name: parts._joined(name, axis=2) for name in ("predicted", "probabilities")}
+        return Split([Fold(0, self.folds[0].classes, **pooled)])
+
+    def _joined(self, name: str, axis: int = 0) -> np.ndarray:
+        return np.concatenate([getattr(fold, name) for fold in self.folds], axis)
+
+
+def _one_class_metric(label: int, positive: int) -> str:
+    return "recall" if label == positive else "specificity"
+
+
+@dataclass(frozen=True, eq=False)
 class Panel:
     classes: list[str]
     arms: list[Arm]
+    folds: list[int] | None
+    """None if the table has no column `fold`."""
     seeds: list[int]
+    samples: list[str]
     splits: dict[str, Split]
     first_scenario: str
     missing_probabilities: list[str]
     """The `p_` columns that AUC would need."""
 
+    def by_patient(self) -> Panel:
+        splits = {name: Split([fold.by_patient() for fold in split.folds]) for name, split in self.splits.items()}
+        return replace(self, splits=splits)
 
-@dataclass(frozen=True)
-class _Column:
-    """A column as indices into its sorted, distinct values."""
+    def ranks(self, metric: str, positive: int | None) -> np.ndarray:
+        """Each run's position from the best on validation down, as [arms, folds, seeds].
 
-    codes: np.ndarray
-    names: list[str]
-
-    def __getitem__(self, row: int | np.ndarray) -> str:
-        return self.names[int(self.codes[row])]
-
-    def indices(self, names: list[str]) -> np.ndarray:
-        return np.asarray(pd.Index(names).get_indexer(self.names)[self.codes])
-
-
-def arrange(table: pd.DataFrame) -> Panel:
-    """The panel of a table that has at least one row."""
-    _check_columns(table)
-    model, scenario, split, sample, label, predicted = (
-        _encode(table, name) for name in ("model", "scenario", "split", "sample_id", "label", "predicted")
-    )
-    group = _encode(table, "group") if "group" in table else sample
-    seed_of, seeds = pd.factorize(_numbers(table, "seed", whole=True).astype(np.int64), sort=True)
-    arm_of, arms = _combine(model, scenario)
-    image_of, images = _combine(split, sample)
-    rows = _locate(arm_of * len(seeds) + seed_of, image_of, arms, seeds.tolist(), images)
-    for name, column in (("label", label), ("group", group)):
-        _check_constant(name, column, rows, images)
-
-    scored = [name.removeprefix("p_") for name in map(str, table.columns) if name.startswith("p_")]
-    classes = _classes(label.names, predicted.names, scored)
-    missing = [f"p_{name}" for name in label.names if name not in scored]
-    probabilities = None
-    if not missing:
-        probabilities = np.zeros((len(table), len(classes)))
-        for name in label.names:
-            probabilities[:, classes.index(name)] = _numbers(table, f"p_{name}")
-
-    labels, calls = label.indices(classes), predicted.indices(classes)
-    splits = {}
-    for code, name in enumerate(split.names):
-        own = rows[:, :, split.codes[rows[0, 0]] == code]
-        groups = np.unique(group.codes[own[0, 0]], return_inverse=True)[1]
-        scores = None if probabilities is None else probabilities[own]
-        splits[name] = Split(labels[own[0, 0]], groups, calls[own], scores)
-    return Panel(classes, arms, seeds.tolist(), splits, scenario[0], missing)
-
-
-def as_name(value: object) -> str:
-    """A value as text. 1 and 1.0 are one name, since pandas turns integers into floats unasked."""
-    if isinstance(value, float | np.floating) and float(value).is_integer():
-        return str(int(value))
-    return str(value)
-
-
-def _check_columns(table: pd.DataFrame) -> None:
-    found = [str(name) for name in table.columns]
-    # Passed over, a column `Group` or `Split` would change the answer without a word.
-    for name in found:
-        tidy = name.strip().lower()
-        if tidy != name and tidy not in found and tidy in KNOWN:
-            raise InputError(f"the predictions have a column '{name}': name it '{tidy}'")
-    if missing := [name for name in REQUIRED if name not in found]:
-        raise InputError(f"the predictions lack the columns {some(missing)}; they have: {some(found)}")
-    if table.columns.has_duplicates:
-        raise InputError(f"the predictions have two columns '{table.columns[table.columns.duplicated()][0]}'")
-
-
-def _encode(table: pd.DataFrame, name: str) -> _Column:
-    if name not in table:
-        return _Column(np.zeros(len(table), np.int64), [DEFAULTS[name]])
-    codes, values = pd.factorize(table[name])
-    # A missing value has code -1, which picks the blank at the end.
-    texts = [*(as_name(value) for value in values), ""]
-    blank = np.array([not text.strip() for text in texts])[codes]
-    if blank.any():
-        raise InputError(f"'{name}' is blank in row {blank.argmax() + 1} of the predictions")
-    names = sorted(set(texts[:-1]))
-    return _Column(_Column(codes, texts[:-1]).indices(names), names)
-
-
-def _numbers(table: pd.DataFrame, name: str, whole: bool = False) -> np.ndarray:
-    values = np.asarray(pd.to_numeric(table[name], errors="coerce").to_numpy(float, na_value=np.nan))
-    wrong = ~np.isfinite(values) | (whole & (values != values.round()))
-    if wrong.any():
-        row = int(wrong.argmax())
-        given = table[name].iloc[row]
-        shown = "blank" if pd.isna(given) or given == "" else f"'{given}'"
-        wanted = "a whole number" if whole else "a number such as 0.25"
-        raise InputError(f"'{name}' is {shown} in row {row + 1} of the predictions, and must be {wanted}")
-    return values
-
-
-def _combine(major: _Column, minor: _Column) -> tuple[np.ndarray, list[tuple[str, str]]]:
-    """Each row's index among the pairs of values that occur, and those pairs."""
-    size = len(minor.names)
-    codes, keys = pd.factorize(major.codes * size + minor.codes, sort=True)
-    return codes, [(major.names[key // size], minor.names[key % size]) for key in keys.tolist()]
-
-
-def _locate(
-    run_of: np.ndarray, image_of: np.ndarray, arms: list[Arm], seeds: list[int], images: list[tuple[str, str]]
-) -> np.ndarray:
-    """The row of each arm, seed and image. There must be exactly one."""
-
-    def describe(run: int) -> tuple[str, int]:
-        model, scenario = arms[run // len(seeds)]
-        return f"scenario '{scenario}' of model '{model}'", seeds[run % len(seeds)]
-
-    sizes = np.bincount(run_of, minlength=len(arms) * len(seeds))
-    if not sizes.all():
-        arm, seed = describe(int(sizes.argmin()))
-        raise InputError(f"unmatched seeds: {arm} lacks seed {seed}, which others have")
-
-    cells = run_of * len(images) + image_of
-    order = np.argsort(cells, kind="stable")
-    repeated = np.diff(cells[order]) == 0
-    if repeated.any():
-        row = order[repeated.argmax() + 1]
-        (arm, seed), (split, sample) = describe(run_of[row]), images[image_of[row]]
-        raise InputError(f"duplicate rows: {arm}, seed {seed}, has {split} image '{sample}' more than once")
-
-    if sizes.min() < len(images):
-        run = int(sizes.argmin())
-        absent = np.setdiff1d(np.arange(len(images)), image_of[run_of == run])[0]
-        (arm, seed), (split, sample) = describe(run), images[absent]
-        raise InputError(f"unmatched images: {arm}, seed {seed}, lacks {split} image '{sample}', which others have")
-    return order.reshape(len(arms), len(seeds), len(images))
-
-
-def _check_constant(name: str, column: _Column, rows: np.ndarray, images: list[tuple[str, str]]) -> None:
-    differs = column.codes[rows] != column.codes[rows[0, 0]]
-    if differs.any():
-        arm, seed, image = np.unravel_index(differs.argmax(), differs.shape)
-        split, sample = images[image]
-        raise InputError(
-            f"runs disagree on the {name} of {split} image '{sample}': "
-            f"'{column[rows[0, 0, image]]}' in one, '{column[rows[arm, seed, image]]}' in another"
-        )
-
-
-def _classes(labelled: list[str], predicted: list[str], scored: list[str]) -> list[str]:
-    """All class names. A class predicted in another spelling would count as wrong, so that is refused."""
-    known = {*labelled, *scored}
-    spellings = {name.strip().lower(): name for name in labelled}
-    for name in predicted:
-        if name not in known and (meant := spellings.get(name.strip().lower())):
-            raise InputError(f"'predicted' has the class '{name}' where 'label' has '{meant}': spell them alike")
-    if known.isdisjoint(predicted):
-        raise InputError(f"'predicted' ({some(predicted, 5)}) and 'label' ({some(labelled, 5)}) share no class")
-    return sorted({*known, *predicted})
+        Without validation images any choice would be made on a test set, so all runs tie.
+        """
+        scores = np.zeros((len(self.arms), len(self.folds or [0]), len(self.seeds)))
+        if validation := self.splits.get("val"):
+            score = METRICS[validation.deciding(metric, positive)]
+            for fold in validation.folds:
+                scores[:, fold.index] = [[score(run, positive, None)[0] for run in arm] for arm in fold.runs]
+        _, fold_of, seed_of = np.indices(scores.shape).reshape(3, -1)
+        order = ranked(pd.DataFrame({"score": scores.ravel(), "fold": fold_of, "seed": seed_of})).index
+        return np.argsort(order.to_numpy()).reshape(scores.shape)

@@ -1,10 +1,12 @@
 """Significance tests between two scenarios or two trained models, and the correction for making many."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from math import inf, nan, sqrt
 
 import numpy as np
 from scipy import special
+
+from raybench.stats.jackknife import Scores
 
 ALPHA = 0.05
 
@@ -22,37 +24,56 @@ class Finding:
     statistic: float = nan
     df: float = nan
     p_value: float = nan
-    seed_variance: float = nan
-    """The part of the difference's variance that more seeds would shrink."""
-    image_variance: float = nan
-    """The part that all seeds share, because they are tested on the same images."""
+    shared_variance: float = nan
+    """The part of the variance that more seeds cannot shrink, because all are tested on the same patients."""
 
 
-def obuchowski_rockette(differences: np.ndarray, left_out: np.ndarray) -> Finding:
-    """The multi-reader multi-case test with Hillis's degrees of freedom, with seeds as readers.
+def obuchowski_rockette(scores: Scores) -> Finding:
+    """The multi-reader multi-case test that the mean is zero, with Hillis's degrees of freedom.
 
-    `differences` [seeds] is a's metric minus b's, and `left_out` [seeds, groups] its jackknife values.
+    Folds that share no patient have no covariance, which leaves Student's t-test over the folds.
     """
-    seeds, groups = left_out.shape
-    mean = float(differences.mean())
-    if seeds < 2 or not np.isfinite(left_out).all():
-        return Finding(mean)
+    readers = len(scores.values)
+    if readers < 2 or not np.isfinite(scores.deviations).all():
+        return Finding(scores.mean)
+    covariance = scores.deviations @ scores.deviations.T
+    between = _variance(scores.values.var(ddof=1) / readers)
+    shared = _variance((covariance.sum() - covariance.trace()) / readers / (readers - 1))
+    df = (readers - 1) * (1 + shared / between) ** 2 if between else inf
+    return replace(_t_test(scores.mean, between + shared, df), shared_variance=shared)
 
-    centred = left_out - left_out.mean(1, keepdims=True)
-    covariance = centred @ centred.T * (groups - 1) / groups
-    of_seeds, of_images = (
-        float(part) if part > ROUNDING else 0.0
-        for part in (differences.var(ddof=1) / seeds, covariance[np.triu_indices(seeds, 1)].mean())
+
+def patient_jackknife(scores: Scores) -> Finding:
+    """The z-test that the mean is zero, by its jackknife variance over patients. It takes the runs as given."""
+    variance = np.square(scores.deviations.mean(0)).sum() if len(scores.values) else 0
+    return _t_test(scores.mean, _variance(variance), inf)
+
+
+def both_tests(scores: Scores) -> Finding:
+    """The larger p-value and the wider interval of the two tests: readers that agree by luck fool the first alone."""
+    first, second = obuchowski_rockette(scores), patient_jackknife(scores)
+    if np.isnan(first.p_value) or np.isnan(second.p_value):
+        return first
+    return Finding(
+        first.difference,
+        min(first.ci_low, second.ci_low),
+        max(first.ci_high, second.ci_high),
+        p_value=max(first.p_value, second.p_value),
+        shared_variance=first.shared_variance,
     )
-    variance = of_seeds + of_images
-    if variance == 0:
-        return Finding(mean, seed_variance=0, image_variance=0)
 
-    df = (seeds - 1) * (variance / of_seeds) ** 2 if of_seeds else inf  # Student's t is then the normal
+
+def _variance(estimate: float) -> float:
+    return float(estimate) if estimate > ROUNDING else 0.0
+
+
+def _t_test(mean: float, variance: float, df: float) -> Finding:
+    """With infinite degrees of freedom it is the z-test."""
+    if variance == 0:
+        return Finding(mean)
     t = mean / sqrt(variance)
-    reach = float(special.stdtrit(df, 1 - ALPHA / 2)) * sqrt(variance)
-    p_value = 2 * float(special.stdtr(df, -abs(t)))
-    return Finding(mean, mean - reach, mean + reach, t, df, p_value, of_seeds, of_images)
+    half_width = float(special.stdtrit(df, 1 - ALPHA / 2)) * sqrt(variance)
+    return Finding(mean, mean - half_width, mean + half_width, t, df, 2 * float(special.stdtr(df, -abs(t))))
 
 
 def stuart_maxwell(predicted_a: np.ndarray, predicted_b: np.ndarray, classes: int) -> Finding:
@@ -69,15 +90,18 @@ def stuart_maxwell(predicted_a: np.ndarray, predicted_b: np.ndarray, classes: in
 
 def mcnemar(right_a: np.ndarray, right_b: np.ndarray) -> Finding:
     """The exact test of whether two models are right equally often."""
-    only_a, only_b = int((right_a & ~right_b).sum()), int((right_b & ~right_a).sum())
-    fewer = min(only_a, only_b)
-    p_value = min(1, 2 * float(special.bdtr(fewer, only_a + only_b, 0.5)))
-    return Finding((only_a - only_b) / len(right_a), statistic=fewer, p_value=p_value)
+    from statsmodels.stats import contingency_tables  # slow to import, and most commands test nothing
+
+    table = np.bincount(2 * right_a + right_b, minlength=4).reshape(2, 2)
+    test = contingency_tables.mcnemar(table, exact=True)
+    return Finding((table[1, 0] - table[0, 1]) / len(right_a), statistic=test.statistic, p_value=test.pvalue)
 
 
 def holm(p_values: np.ndarray) -> np.ndarray:
     """Holm's adjusted p-values. A test that gave none stays NaN, and still counts towards the family."""
-    order = np.argsort(p_values)  # NaN sorts last
-    adjusted = np.empty(len(order))
-    adjusted[order] = np.maximum.accumulate(p_values[order] * np.arange(len(order), 0, -1))
-    return np.minimum(adjusted, 1)
+    from statsmodels.stats import multitest
+
+    if not len(p_values):
+        return p_values
+    adjusted = multitest.multipletests(np.nan_to_num(p_values, nan=1), method="holm")[1]
+    return np.where(np.isnan(p_values), nan, adjusted)

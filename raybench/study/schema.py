@@ -116,6 +116,8 @@ class Study(Settings):
     """The class whose precision, recall and so on are meant. By default, the mean over classes."""
     margin: float = Field(0.01, ge=0, lt=1)
     """Differences in the metric that are smaller than this do not matter."""
+    score_by: Literal["image", "patient"] = "image"
+    """Whether results count images, or patients with the mean of their images' probabilities."""
     search: Search = Search()
     quality: Quality = Quality()
     saliency: Literal["gradient", "grad-cam", "none"] = "gradient"

@@ -8,6 +8,7 @@ from raybench.report.sections import (
     compute,
     confusion,
     data,
+    diagnosis,
     generators,
     methods,
     pictures,
@@ -18,6 +19,7 @@ from raybench.report.sections import (
     search,
     significance,
     similarity,
+    subgroups,
     training,
     verdicts,
 )
@@ -27,7 +29,9 @@ _SECTIONS = {
     "failures": ("Failures", verdicts.failures),
     "scarcity": ("Gain against real data", scarcity.scarcity),
     "metrics": ("Metrics", scores.scores),
+    "diagnosis": ("Sensitivity and specificity", diagnosis.diagnosis),
     "classes": ("Classes", classes.classes),
+    "subgroups": ("Subgroups", subgroups.subgroups),
     "calibration": ("Calibration", calibration.calibration),
     "significance": ("Every pair", significance.significance),
     "search": ("Search", search.search),
@@ -44,6 +48,6 @@ _SECTIONS = {
 }
 
 
-def sections(found: Overview) -> list[Section]:
-    every = (Section(name, title, list(blocks(found))) for name, (title, blocks) in _SECTIONS.items())
+def sections(overview: Overview) -> list[Section]:
+    every = (Section(name, title, list(blocks(overview))) for name, (title, blocks) in _SECTIONS.items())
     return [section for section in every if section.blocks]

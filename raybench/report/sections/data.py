@@ -12,32 +12,47 @@ from raybench.report.sections.pictures import sheets
 LISTED = 50
 
 
-def data(found: Overview) -> Iterator[Block]:
-    results = found.results
+def data(overview: Overview) -> Iterator[Block]:
+    results = overview.results
     for probe in results.shortcuts.itertuples():
         sentence = audit.shortcut_sentence(probe)
         yield Alert(sentence) if audit.is_shortcut(probe) else sentence
-    if notes := list(_notes(found)):
+    if notes := list(_notes(overview)):
         yield Bullets(notes)
     if len(results.samples):
         counts = audit.counts(results.samples).reset_index(names="class", allow_duplicates=True)
         table = Table("counts", "Images by class and split.", counts, counts.map(wording.plain))
         yield from folded("Images by class and split", [table], when=len(counts) > LONG)
+        yield from folded(
+            f"{overview.unit.capitalize()}s by class and split", [_patients(overview)], len(counts) > LONG
+        )
     if len(results.shortcuts):
         yield from folded("Shortcut probes as a table", [_shortcuts(results.shortcuts)])
     if len(results.duplicates):
         yield from folded("Duplicates", [_duplicates(results.duplicates)])
-    yield from folded("Annotation marks", sheets(found, "marks"))
-    yield from folded("The segmenter's masks", sheets(found, "masks"))
+    yield from folded("Annotation marks", sheets(overview, "marks"))
+    yield from folded("The segmenter's masks", sheets(overview, "masks"))
 
 
-def _notes(found: Overview) -> Iterator[str]:
-    results = found.results
+def _notes(overview: Overview) -> Iterator[str]:
+    results = overview.results
     if len(results.duplicates):
         yield audit.duplicates_sentence(results.duplicates)
     yield from map(str, results.notes)
     if segmenter := results.provenance.get("segmenter"):
         yield f"The segmenter's Dice score on held-out images is {segmenter['dice']:.3f}."
+
+
+def _patients(overview: Overview) -> Table:
+    samples = overview.results.samples
+    used = samples[samples["split"] != "excluded"]
+    counts = audit.counts(used.drop_duplicates(["split", "label", "group"]))
+    total = used.groupby("split")["group"].nunique().to_frame("(any class)").T
+    counts = pd.concat([counts, total])[counts.columns].reset_index(names="class", allow_duplicates=True)
+    caption = f"{overview.unit.capitalize()}s by class and split. One with images of several classes counts in each."
+    if overview.leakage:
+        caption += " A case is a patient where one is known, and otherwise an image with its duplicates."
+    return Table("patients", caption, counts, counts.map(wording.plain))
 
 
 def _shortcuts(probes: pd.DataFrame) -> Table:

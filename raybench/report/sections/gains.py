@@ -10,20 +10,26 @@ from raybench.report.overview import Overview
 
 
 def gains(
-    found: Overview, verdicts: pd.DataFrame, x: charts.Chart, panels: Sequence[str], series: Sequence[str], joined: bool
+    overview: Overview,
+    verdicts: pd.DataFrame,
+    x: charts.Chart,
+    panels: Sequence[str],
+    series: Sequence[str],
+    joined: bool,
 ) -> charts.Chart:
-    """`verdicts` have the field of `x`. `panels` and `series` name the place of each."""
-    (panel, titles), (line, names) = pd.factorize(pd.Series(panels)), pd.factorize(pd.Series(series))
-    rows = verdicts[["difference", "ci_low", "ci_high"]] * wording.factor(found.metric)
+    """`verdicts` have the field of `x`. `panels` and `series` name the panel and series of each."""
+    panel, titles = pd.factorize(pd.Series(panels))
+    line, names = pd.factorize(pd.Series(series))
+    rows = verdicts[["difference", "ci_low", "ci_high"]] * wording.factor(overview.metric)
     rows = rows.assign(**{x["field"]: verdicts[x["field"]]}, panel=panel, line=line)
-    y = quantity("difference", wording.gain_heading(found.metric, found.positive), {"zero": True})
+    y = quantity("difference", wording.gain_heading(overview.metric, overview.positive), {"zero": True})
     look = charts.series("line", list(names), shape=charts.SHAPES)
-    place = {"x": x, "y": y, "color": look["color"]}
+    position = {"x": x, "y": y, "color": look["color"]}
     layers = [
         layer("rule", {"y": {"datum": 0}}, "datum.first", color=charts.SOFT),
-        layer("rule", place | {"y": y | {"field": "ci_low"}, "y2": {"field": "ci_high"}}, strokeWidth=1.5),
-        *[layer("line", place, strokeWidth=1)] * joined,
-        layer("point", place | look, size=70),
+        layer("rule", position | {"y": y | {"field": "ci_low"}, "y2": {"field": "ci_high"}}, strokeWidth=1.5),
+        *([layer("line", position, strokeWidth=1)] if joined else []),
+        layer("point", position | look, size=70),
     ]
     grid = charts.panels(list(titles), layers, *((420, 200) if len(titles) <= 2 else (270, 160)))
     return charts.data(rows.assign(first=~rows["panel"].duplicated())) | grid

@@ -7,85 +7,99 @@ import pandas as pd
 from raybench.report import charts, wording
 from raybench.report.blocks import LONG, Alert, Block, Figure, Table, folded
 from raybench.report.charts import layer, quantity
-from raybench.report.overview import Overview
+from raybench.report.overview import Overview, repeat_title, repeats
 from raybench.report.wording import plain
 from raybench.results.tables import FITTED
 
 
-def generators(found: Overview) -> Iterator[Block]:
-    results = found.results
+def generators(overview: Overview) -> Iterator[Block]:
+    results = overview.results
     if features := sorted({*results.snapshots["features"], *results.distances["features"]}):
         yield (
             f"FID and KID measure how far two sets of images are apart, here in the features of "
             f"{wording.listing(features)}; lower is closer. FID is biased upwards on small sets, and values from "
             "different feature networks cannot be compared."
         )
-    yield from _copies(found)
+    yield from _copies(overview)
     if len(trained := results.snapshots.dropna(subset="kimg")):
-        yield _curves(found, trained)
+        yield _curves(overview, trained)
     if len(chosen := results.snapshots[results.snapshots["selected"]]):
-        yield from folded("The chosen snapshots", [_chosen(found, chosen)], when=len(chosen) > LONG)
+        yield from folded("The chosen snapshots", [_chosen(overview, chosen)], when=len(chosen) > LONG)
     if len(trained):
-        yield from folded("Every snapshot", [_snapshots(found, trained)])
+        yield from folded("Every snapshot", [_snapshots(overview, trained)])
     if len(distances := results.distances):
-        shown = distances[["label_a", "label_b", "fid", "kid"]].map(plain)
+        shown = distances.groupby(["label_a", "label_b"], sort=False)[["fid", "kid"]].mean().reset_index().map(plain)
         shown.columns = ["class", "other class", "FID", "KID"]
         caption = "Between classes of real training images: the scale on which to read a generator's distances."
         table = Table("class distances", caption, distances, shown, names=2)
         yield from folded("Distances between real classes", [table], when=len(distances) > LONG / 2)
 
 
-def _titles(found: Overview, table: pd.DataFrame) -> list[str]:
-    return [found.source_title(row) for row in table[list(FITTED)].to_dict("records")]
+def _titles(overview: Overview, table: pd.DataFrame) -> list[str]:
+    return [overview.source_title(row) for row in table[list(FITTED)].to_dict("records")]
 
 
-def _copies(found: Overview) -> Iterator[Block]:
-    copies = found.results.copies
+def _repeats(table: pd.DataFrame) -> list[str]:
+    return [repeat_title(row) for row in table[[*FITTED, *repeats(table)]].to_dict("records")]
+
+
+def _full_titles(overview: Overview, table: pd.DataFrame) -> list[str]:
+    return [", ".join(filter(None, parts)) for parts in zip(_titles(overview, table), _repeats(table), strict=True)]
+
+
+def _copies(overview: Overview) -> Iterator[Block]:
+    copies = overview.results.copies
     if copies.empty:
         return
-    titles = _titles(found, copies)
+    titles = _titles(overview, copies)
     totals = copies[["copies", "samples"]].groupby(pd.Series(titles, copies.index), sort=False).sum()
     shares = [f"{n:,} of {samples:,} from {name}" for name, n, samples in totals.itertuples()]
     sentence = f"Samples that copy a training image: {wording.listing(shares)}."
     yield Alert(sentence) if totals["copies"].any() else sentence
-    shown = pd.DataFrame({"source": titles, "class": copies["label"]}).assign(
-        samples=copies["samples"].map(plain),
-        copies=copies["copies"].map(plain),
-        **{"share %": [wording.number(share, "share") for share in copies["share"]]},
-    )
+    sums = copies.assign(source=titles).groupby(["source", "label"], sort=False)[["samples", "copies"]].sum()
+    shown = sums.map(plain).reset_index().rename(columns={"label": "class"})
+    shown["share %"] = [wording.number(share, "share") for share in sums["copies"] / sums["samples"]]
     table = Table("copies", "Generated samples that copy a training image.", copies, shown, names=2)
     yield from folded("Copies by class", [table])
 
 
-def _curves(found: Overview, snapshots: pd.DataFrame) -> Figure:
-    panel, titles = pd.factorize(pd.Series(_titles(found, snapshots)))
+def _curves(overview: Overview, snapshots: pd.DataFrame) -> Figure:
+    panel, titles = pd.factorize(pd.Series(_titles(overview, snapshots)))
     line, labels = pd.factorize(snapshots["label"], sort=True)
-    rows = snapshots[["kimg", "fid", "selected"]].assign(panel=panel, line=line)
-    means = rows.groupby(["panel", "kimg"], as_index=False).agg({"fid": "mean", "selected": "any"}).assign(line=-1)
+    rows = snapshots[["kimg", "fid", "selected"]].assign(panel=panel, line=line, repeat=_repeats(snapshots))
+    means = rows.groupby(["panel", "repeat", "kimg"], as_index=False).agg({"fid": "mean", "selected": "any"})
+    rows = rows.groupby(["panel", "line", "kimg"], as_index=False)["fid"].mean()
     point = {"x": quantity("kimg", "thousands of images shown (kimg)"), "y": quantity("fid", "FID", {"zero": True})}
     apart = len(labels) < len(charts.COLOURS)
     look = charts.series("line", list(labels), strokeDash=charts.DASHES) if apart else {"detail": {"field": "line"}}
+    thick = 1 if repeats(snapshots) else 2.5
     layers = [
         layer("line", point | look, "datum.line >= 0", color="#b7bec8"),
-        layer("line", point, "datum.line < 0", color=charts.INK, strokeWidth=2.5),
+        layer("line", point | {"detail": {"field": "repeat"}}, "datum.line < 0", color=charts.INK, strokeWidth=thick),
         layer("point", point, "datum.line < 0 && datum.selected", color=charts.INK, shape="diamond", size=160),
     ]
     grid = charts.panels(list(titles), layers, *((420, 190) if len(titles) <= 2 else (240, 140)))
     caption = "FID by snapshot, for each class. The black line is their mean, and the diamond the chosen snapshot."
-    return Figure("fid", caption, charts.data(pd.concat([rows, means])) | grid)
+    if repeats(snapshots):
+        caption += " Each generator has a black line of its own, and a class's line is the mean over generators."
+    return Figure("fid", caption, charts.data(pd.concat([rows, means.assign(line=-1)])) | grid)
 
 
-def _chosen(found: Overview, snapshots: pd.DataFrame) -> Table:
+def _chosen(overview: Overview, snapshots: pd.DataFrame) -> Table:
     shown = snapshots[["label", "kimg", "fid", "kid"]].map(plain).set_axis(["class", "kimg", "FID", "KID"], axis=1)
-    shown.insert(0, "source", _titles(found, snapshots))
+    shown.insert(0, "source", _full_titles(overview, snapshots))
     caption = "The images that each source supplies, against the real training images of their class."
     return Table("generators", caption, snapshots.drop(columns="key"), shown, names=2)
 
 
-def _snapshots(found: Overview, snapshots: pd.DataFrame) -> Table:
+def _snapshots(overview: Overview, snapshots: pd.DataFrame) -> Table:
     rows = [
-        [source, *map(plain, (kimg, *own[["fid", "kid"]].mean(skipna=False))), "chosen" * bool(own["selected"].any())]
-        for (source, kimg), own in snapshots.assign(title=_titles(found, snapshots)).groupby(["title", "kimg"])
+        [
+            source,
+            *map(plain, (kimg, *own[["fid", "kid"]].mean(skipna=False))),
+            "chosen" if own["selected"].any() else "",
+        ]
+        for (source, kimg), own in snapshots.assign(title=_full_titles(overview, snapshots)).groupby(["title", "kimg"])
     ]
     shown = pd.DataFrame(rows, columns=["source", "kimg", "mean FID", "mean KID", ""])
     return Table("snapshots", "Every snapshot, as the mean over classes.", snapshots.drop(columns="key"), shown)

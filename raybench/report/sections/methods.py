@@ -1,12 +1,14 @@
-"""How the results came about, as a paragraph for a paper. Studies of earlier formats lack some keys."""
+"""How the results came about, in paragraphs for a paper."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from typing import Any
 
+from raybench.report import audit
 from raybench.report.blocks import Block
-from raybench.report.overview import Overview
+from raybench.report.overview import Overview, repeats
+from raybench.report.sections.search import winning_settings
 from raybench.report.wording import amount, count, listing, plain
-from raybench.results.tables import MARKED
+from raybench.results.tables import CROSS_VALIDATION, MARKED
 
 _VIEWS = {
     "full": "used whole",
@@ -15,70 +17,115 @@ _VIEWS = {
 }
 _KINDS = {
     "duplicate": "duplicates of real images",
-    "classical": "real images that were randomly moved, zoomed and brightened",
+    "classical": "randomly transformed real images",
     "stylegan2-ada": "images from a class-conditional StyleGAN2-ADA",
     "cgan": "images from a conditional GAN",
+    "diffusion": "images from a class-conditional diffusion model",
     "folder": "images made elsewhere",
 }
-_TOLD = ("geometry", "zoom", "brightness", "kimg", "resolution", "batch_size", "lr", "patience", "classes")
-"""The settings of a source that a reader needs. The resolved study has the rest."""
-_OPTIMISERS = {"adam": "Adam", "rmsprop": "RMSprop"}
+_MAIN_SETTINGS = "geometry zoom brightness flip noise kimg resolution batch_size lr patience guidance classes"
+"""What a reader needs of a built-in source. The resolved study has the rest."""
+_WORDS = {
+    "lr": "learning rate",
+    "adam": "Adam",
+    "adamw": "AdamW",
+    "sgd": "SGD with momentum",
+    "rmsprop": "RMSprop",
+}
 
 
-def methods(found: Overview) -> Iterator[Block]:
-    parts = (_data, _scenarios, _sources, _training, _search, _statistics)
-    yield " ".join(sentence for part in parts for sentence in part(found))
+def methods(overview: Overview) -> Iterator[Block]:
+    for parts in ((_data, _audit, _images), (_scenarios, _sources), (_training, _search), (_scoring, _statistics)):
+        yield " ".join(sentence for part in parts for sentence in part(overview))
 
 
-def _data(found: Overview) -> Iterator[str]:
-    data, samples = found.results.study["data"], found.results.samples
-    sizes = samples["split"].value_counts()
-    train, val, test = (int(sizes.get(split, 0)) for split in ("train", "val", "test"))
-    classes = samples.loc[samples["split"] == "train", "label"].nunique()
-    noun = "synthetic image" if found.results.provenance["synthetic"] else "image"
-    yield (
-        f"We used {count(train + val + test, noun)} of {classes} classes: {train:,} for training, {val:,} for "
-        f"validation and {test:,} for testing. Duplicates, and images known to be of one patient, lay in one split."
-    )
+def _data(overview: Overview) -> Iterator[str]:
+    results = overview.results
+    samples = results.samples
+
+    def size(*splits: str) -> str:
+        own = samples[samples["split"].isin(splits)]
+        images = count(len(own), "image")
+        return images if overview.leakage else f"{images} of {count(own['group'].nunique(), 'patient')}"
+
+    used = ("train", "val", "test", CROSS_VALIDATION)
+    labels = samples.loc[samples["split"].isin(used), "label"].value_counts().sort_index()
+    classes = listing([f"{label} {n:,}" for label, n in labels.items()], 12) if len(labels) else "none"
+    yield f"We used {size(*used)}, in {len(labels)} classes ({classes})."
+    if results.provenance["synthetic"]:
+        yield "All were generated phantoms."
+    if overview.folds:
+        yield (
+            f"They were divided into {overview.folds} stratified folds for cross-validation, so that each image was "
+            "tested once. Each fold had a validation set of its own, taken from its training images, and every "
+            "search and generator was repeated within the fold."
+        )
+    else:
+        yield f"The training set had {size('train')}, the validation set {size('val')} and the test set {size('test')}."
+    for name in results.study["data"]["external"]:
+        only = f", all of the class {overview.one_class[name]}" if name in overview.one_class else ""
+        yield f"Models were also tested on the external set {name} ({size(name)}{only})."
+
+
+def _audit(overview: Overview) -> Iterator[str]:
+    results = overview.results
+    where = "fold" if overview.folds else "split"
+    if overview.leakage:
+        yield (
+            f"Duplicate images were kept in one {where}. Patient identifiers were not available for all images, so "
+            "images of one patient may lie in both training and test sets."
+        )
+    else:
+        yield f"All images of a patient, and all duplicates of an image, were kept in one {where}."
+    exclusions = [note.text for note in results.notes if note.topic == "excluded"]
+    yield from (f"{text}." for text in exclusions)
+    if not exclusions and (excluded := int((results.samples["split"] == "excluded").sum())):
+        yield f"We excluded {count(excluded, 'further image')}."
+    for probe in overview.shortcuts:
+        yield audit.shortcut_sentence(probe)
+
+
+def _images(overview: Overview) -> Iterator[str]:
+    data = overview.results.study["data"]
     colour = "colour" if data["colour"] else "grey"
     yield f"Images were {_VIEWS[data['view']]}, and resized to {data['size']} × {data['size']} pixels in {colour}."
-    if segmenter := found.results.provenance.get("segmenter"):
-        yield f"Missing masks were drawn by a U-Net (Dice {segmenter['dice']:.3f} on held-out images)."
-    if marks := data.get("marks"):
+    if segmenter := overview.results.provenance["segmenter"]:
+        yield f"Missing masks were predicted by a U-Net (Dice {segmenter['dice']:.3f} on held-out images)."
+    if marks := data["marks"]:
         how = "found by a detector" if marks["source"] == "detect" else "taken from a list"
-        apart = ", where they were also scored on their own" * (MARKED in found.splits)
+        apart = ", where they were also scored on their own" if MARKED in overview.splits else ""
         yield (
             f"Images with annotation marks, {how}, were kept out of training, and up to {marks['test']:,} of each "
             f"class joined the test set{apart}."
         )
-    if external := [f"{name} ({count(int(sizes.get(name, 0)), 'image')})" for name in data.get("external", ())]:
-        yield f"Models were also tested on {listing(external)}."
 
 
-def _scenarios(found: Overview) -> Iterator[str]:
-    scenarios = found.scenarios
+def _scenarios(overview: Overview) -> Iterator[str]:
+    scenarios = overview.scenarios
     whole = {name: own for name, own in scenarios.items() if own["fraction"] == 1}
-    repeats = {
+    repeated = {
         name: own["fraction"]
         for name, own in scenarios.items()
-        if name not in whole and any(found.alike(name, other, but="fraction") for other in whole)
+        if name not in whole and any(overview.alike(name, other, but="fraction") for other in whole)
     }
-    described = [f"{name} ({_scenario(found, own)})" for name, own in scenarios.items() if name not in repeats]
+    described = [f"{name} ({_scenario(overview, own)})" for name, own in scenarios.items() if name not in repeated]
     yield f"We compared {count(len(described), 'scenario')}: {listing(described)}."
-    if repeats:
-        shares = listing([f"{100 * fraction:g} %" for fraction in sorted(set(repeats.values()))])
+    if repeated:
+        shares = listing([f"{100 * fraction:g} %" for fraction in sorted(set(repeated.values()))])
         yield f"Scenarios were repeated on {shares} of the training set, with sources fitted on that part alone."
 
 
-def _scenario(found: Overview, scenario: dict[str, Any]) -> str:
-    parts = [f"{source} {_amount(size)}" for source, size in scenario["add"].items()]
+def _scenario(overview: Overview, scenario: dict[str, Any]) -> str:
+    parts = [f"the source {source} {_amount(size)}" for source, size in scenario["add"].items()]
+    if scenario.get("real") is False:
+        parts.append("no real images")
     if transform := scenario["transform"]:
         names = f"the {transform} group" if isinstance(transform, str) else plain(transform)
         parts.append(f"transforms redrawn every epoch: {names}")
     if scenario["train"]:
-        parts.append(plain(scenario["train"]).replace("_", " "))
+        parts.append(_settings(scenario["train"]))
     parts = parts or ["real images only"]
-    if scenario["view"] != found.results.study["data"]["view"]:
+    if scenario["view"] != overview.results.study["data"]["view"]:
         parts.append(f"images {_VIEWS[scenario['view']]}")
     if scenario["fraction"] != 1:
         parts.append(f"{100 * scenario['fraction']:g} % of the training set")
@@ -87,59 +134,95 @@ def _scenario(found: Overview, scenario: dict[str, Any]) -> str:
     return "; ".join(parts)
 
 
-def _amount(size: str) -> str:
+def _amount(size: Any) -> str:
+    if not isinstance(size, str):
+        return f"adds an amount chosen from {plain(size)}"
     if size.startswith("balance"):
         times = size.removeprefix("balance").strip().removesuffix("x")
-        return f"fills every class to {f'{times} times ' * bool(times)}the largest"
+        return f"fills every class to {times} times the largest" if times else "fills every class to the largest"
     return f"adds {size[:-1]} times each class's size" if size.endswith("x") else f"adds {size} images per class"
 
 
-def _sources(found: Overview) -> Iterator[str]:
-    study, snapshots = found.results.study, found.results.snapshots
-    for name in dict.fromkeys(source for scenario in found.scenarios.values() for source in scenario["add"]):
+def _settings(values: Mapping[str, Any]) -> str:
+    given = {key: value for key, value in values.items() if value is not None}
+    given |= {
+        key: listing(list(map(plain, value))) for key, value in given.items() if isinstance(value, list) and value
+    }
+    return plain({_WORDS.get(key, key.replace("_", " ")): value for key, value in given.items()})
+
+
+def _sources(overview: Overview) -> Iterator[str]:
+    study, snapshots = overview.results.study, overview.results.snapshots
+    for name in dict.fromkeys(source for scenario in overview.scenarios.values() for source in scenario["add"]):
         source = study["sources"][name]
-        settings = plain({key.replace("_", " "): source[key] for key in _TOLD if key in source})
-        kind = _KINDS.get(source["kind"], f"images of the kind {source['kind']}")
-        yield f"The source {name} supplied {kind}" + (f" ({settings})." if settings else ".")
-    if len(trained := snapshots.dropna(subset="kimg")):
+        kind = source["kind"]
+        keys = _MAIN_SETTINGS.split() if kind in _KINDS else [key for key in source if key != "kind"]
+        settings = _settings({key: source[key] for key in keys if key in source})
+        supplied = _KINDS.get(kind, f"images made by the method {kind}")
+        yield f"The source {name} supplied {supplied}" + (f" ({settings})." if settings else ".")
+    trained = snapshots.dropna(subset="kimg")
+    for name, own in trained.groupby("source", sort=False):
+        often = {"fold": "in each fold", "replicate": "for each seed"}
+        times = listing([often[column] for column in repeats(own)] or ["once"])
+        chosen = sorted(set(own.loc[own["selected"], "kimg"]))
+        span = " to ".join(dict.fromkeys(map(plain, chosen[:1] + chosen[-1:])))
         yield (
-            "Each generator was trained once, on training images only, and its snapshot with the lowest mean FID over "
-            f"the classes was used (features of {listing(sorted(set(trained['features'])))})."
+            f"The generator of {name} was trained {times}, on training images only, and its snapshot with the lowest "
+            f"mean FID over the classes was used ({span} thousand images shown; features of {own['features'].iloc[0]})."
         )
 
 
-def _training(found: Overview) -> Iterator[str]:
-    study = found.results.study
+def _training(overview: Overview) -> Iterator[str]:
+    study = overview.results.study
     train = study["train"]
     models = []
     for model in study["models"]:
         weights = {"pretrained": "pretrained", "none": "random"}.get(model["weights"], "given")
-        own = plain({key.replace("_", " "): value for key, value in model.items() if key in train})
-        models.append(f"{model['name']} (from {weights} weights{f', {own}' * bool(own)})")
+        own = _settings({key: value for key, value in model.items() if key in train})
+        models.append(f"{model['name']} ({', '.join(filter(None, [f'from {weights} weights', own]))})")
     optimiser = plain(train["optimizer"])
-    details = [f"learning rate {plain(train['lr'])}", f"batch size {plain(train['batch_size'])}"]
-    details += [f"{key.replace('_', ' ')} {plain(train[key])}" for key in ("class_weights", "mixup") if train.get(key)]
-    details += ["the head of Fedoruk et al."] * (train["head"] == "fedoruk")
+    keys = ("lr", "batch_size", "weight_decay", "label_smoothing", "class_weights", "mixup")
+    details = _settings({key: train[key] for key in keys if train.get(key)})
+    epochs = f"at most {plain(train['epochs'])}" if train["patience"] else plain(train["epochs"])
     yield (
-        f"In each scenario we trained {listing(models)} with {count(study['seeds'], 'seed')} for "
-        f"{'at most ' * bool(train.get('patience'))}{plain(train['epochs'])} epochs, using cross-entropy and "
-        f"{_OPTIMISERS.get(optimiser, optimiser)} ({', '.join(details)})."
+        f"In each {'fold and ' if overview.folds else ''}scenario we trained {listing(models)} with "
+        f"{count(study['seeds'], 'seed')} for {epochs} epochs, using cross-entropy and "
+        f"{_WORDS.get(optimiser, optimiser)} ({details})."
     )
-    if train.get("patience"):
+    if train["lr"] is None and "lr" in (runs := overview.results.runs):
+        rates = [f"{plain(sorted(set(own)))} for {model}" for model, own in runs.groupby("model")["lr"]]
+        yield f"The learning rate was {listing(rates)}."
+    sentences = {
+        (
+            "schedule",
+            "cosine",
+        ): "The learning rate followed a cosine schedule after a warm-up of 10 % of the steps.",
+        ("freeze", True): "The backbone was frozen, and only the head was trained.",
+        ("head", "fedoruk"): "The head was that of Fedoruk et al.",
+        ("head_init", "zero"): "The output layer was initialised at zero.",
+        ("effort", "equal"): "Added images did not lengthen an epoch, so all scenarios had the same number of steps.",
+        ("effort", "per-scenario"): "An epoch covered real and added images alike.",
+        ("keep", "last"): "Each run was tested as it was after its last epoch.",
+        ("keep", "best"): f"Each run kept the epoch with the best validation {overview.metric_name}.",
+    }
+    yield from (sentence for (key, value), sentence in sentences.items() if train[key] == value)
+    if train["patience"]:
         yield f"Training stopped after {plain(train['patience'])} epochs without improvement."
     if train["min_steps"]:
         yield f"Epochs were lengthened where needed to give a run {plain(train['min_steps'])} steps."
-    equal = train["effort"] == "equal"
-    yield "Added images did not lengthen an epoch." if equal else "An epoch covered real and added images alike."
-    yield f"Each run kept the epoch with the best validation {found.metric_name}."
 
 
-def _search(found: Overview) -> Iterator[str]:
-    trials, study = found.results.search, found.results.study
-    if len(trials):
-        halving = ", with successive halving" * bool(study["search"]["halving"])
-        ranges = "; values in ranges were proposed in batches by Optuna's TPE sampler" * _has_range(study)
-        yield f"Searched settings were chosen on the validation set in {count(len(trials), 'trial')}{halving}{ranges}."
+def _search(overview: Overview) -> Iterator[str]:
+    trials, study = overview.results.search, overview.results.study
+    if trials.empty:
+        return
+    halving = ", with successive halving" if study["search"]["halving"] else ""
+    ranges = "; values in ranges were proposed in batches by Optuna's TPE sampler" if _has_range(study) else ""
+    tried = count(len(trials), "trial")
+    yield f"Searched settings were chosen by validation {overview.metric_name} in {tried}{halving}{ranges}."
+    for title, winners in winning_settings(overview):
+        choices = [f"{winner} ({listing(where)})" if any(where) else winner for winner, where in winners.items()]
+        yield f"For {title} the search chose {'; '.join(choices)}."
 
 
 def _has_range(value: Any) -> bool:
@@ -148,15 +231,33 @@ def _has_range(value: Any) -> bool:
     return isinstance(value, list) and any(map(_has_range, value))
 
 
-def _statistics(found: Overview) -> Iterator[str]:
-    study, versions = found.results.study, found.results.provenance["versions"]
-    if len(found.verdicts):
+def _scoring(overview: Overview) -> Iterator[str]:
+    study = overview.results.study
+    if not overview.splits:
+        return
+    subject = f", with {overview.positive} as the positive class" if overview.positive else ""
+    runs = "seeds and folds" if overview.folds else "seeds"
+    yield f"The primary metric was {overview.metric_name} per {study['score_by']}{subject}, averaged over {runs}."
+    if study["score_by"] == "patient":
+        yield "A patient's probabilities were averaged over their images, separately for each true class that they had."
+    yield "Thresholds for sensitivity and specificity maximised Youden's index on each run's validation images."
+
+
+def _statistics(overview: Overview) -> Iterator[str]:
+    study, versions = overview.results.study, overview.results.provenance["versions"]
+    if len(overview.verdicts):
+        cases = "patients, or images where these were unknown" if overview.leakage else "patients"
+        first = "the Obuchowski-Rockette test with Hillis's degrees of freedom, taking seeds as readers"
+        if overview.folds:
+            first = "a paired t-test over the folds"
+            if study["data"]["external"]:
+                first += " (on external sets, the Obuchowski-Rockette test with folds as readers)"
+        margin = amount(study["margin"], overview.metric, sign="")
         yield (
-            f"Scenarios were compared with their baselines in {found.metric_name} by the Obuchowski-Rockette test with "
-            "Hillis's degrees of freedom, taking seeds as readers and patients (or else images) as cases, with Holm's "
-            "correction at the 5 % level. They counted as equivalent if the 95 % interval of their difference lay "
-            f"within ±{amount(study['margin'], found.metric, sign='')}. The runs that were best on validation were "
-            "also compared by the Stuart-Maxwell test and the exact McNemar test."
+            f"Each scenario was compared with its baselines by two tests: {first}, and a z-test with the jackknife "
+            f"variance over {cases}. We report the larger two-sided p-value, with Holm's correction at the 5 % level, "
+            f"and the wider 95 % interval. A scenario counted as equivalent if that interval lay within ±{margin}, "
+            f"and as bringing no gain if it ended below +{margin}."
         )
     if study["saliency"] != "none":
         yield f"Saliency maps were made with {'Grad-CAM' if study['saliency'] == 'grad-cam' else 'input gradients'}."

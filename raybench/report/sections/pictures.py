@@ -29,8 +29,8 @@ _CAPTIONS = {
 }
 
 
-def sheets(found: Overview, *kinds: str) -> Iterator[Block]:
-    pictures = [picture for picture in found.results.pictures if picture.kind in kinds]
+def sheets(overview: Overview, *kinds: str) -> Iterator[Block]:
+    pictures = [picture for picture in overview.results.pictures if picture.kind in kinds]
     figures = [
         Figure(
             f"{picture.kind} {picture.title.removeprefix(picture.kind)}",
@@ -44,9 +44,9 @@ def sheets(found: Overview, *kinds: str) -> Iterator[Block]:
     yield from folded(f"{len(figures) - shown} more", figures[shown:])
 
 
-def samples(found: Overview) -> Iterator[Block]:
-    yield from sheets(found, "real", "source")
-    yield from folded("Generated images and their nearest real neighbours", sheets(found, "nearest"))
+def samples(overview: Overview) -> Iterator[Block]:
+    yield from sheets(overview, "real", "source")
+    yield from folded("Generated images and their nearest real neighbours", sheets(overview, "nearest"))
 
 
 def _sheet(picture: Picture) -> charts.Chart:

@@ -7,8 +7,8 @@ from raybench.report.overview import Overview
 from raybench.report.wording import plain
 
 
-def provenance(found: Overview) -> Iterator[Block]:
-    study, facts = found.results.study, found.results.provenance
+def provenance(overview: Overview) -> Iterator[Block]:
+    study, facts = overview.results.study, overview.results.provenance
     yield Facts(
         {
             "created": facts["created"],

@@ -5,16 +5,16 @@ from collections.abc import Iterator
 import pandas as pd
 
 from raybench.report import wording
+from raybench.report.answer import ARM
 from raybench.report.blocks import LONG, Block, Table, folded
-from raybench.report.overview import ARM, Overview
+from raybench.report.overview import Overview
 from raybench.report.sections.pictures import sheets
-from raybench.stats.assessment import bounded
-from raybench.stats.intervals import over_seeds
+from raybench.stats.intervals import over_runs
 
 
-def saliency(found: Overview) -> Iterator[Block]:
-    yield from sheets(found, "saliency")
-    if len(attention := found.in_order(found.results.attention)):
+def saliency(overview: Overview) -> Iterator[Block]:
+    yield from sheets(overview, "saliency")
+    if len(attention := overview.in_order(overview.results.attention)):
         table = _attention(attention)
         yield from folded("Attention inside the mask", [table], when=len(table.shown) > LONG)
 
@@ -22,7 +22,7 @@ def saliency(found: Overview) -> Iterator[Block]:
 def _attention(attention: pd.DataFrame) -> Table:
     estimates = pd.DataFrame(
         dict(zip([*ARM, "split", "method"], key, strict=True))
-        | bounded(over_seeds(runs["inside"].to_numpy()), "share")
+        | over_runs(runs.groupby("fold" if "fold" in runs else "seed")["inside"].mean().to_numpy())._asdict()
         | {"area": runs["area"].mean()}
         for key, runs in attention.groupby([*ARM, "split", "method"], sort=False)
     )
@@ -35,6 +35,6 @@ def _attention(attention: pd.DataFrame) -> Table:
     )
     caption = (
         f"The share of attention ({wording.listing(sorted(set(attention['method'])))}) inside the mask, with a 95 % t "
-        "interval where several seeds were measured. Evenly spread attention would equal the mask's area."
+        "interval where several seeds or folds were measured. Evenly spread attention would equal the mask's area."
     )
     return Table("attention", caption, estimates, shown, names=3)

@@ -5,23 +5,22 @@ from collections.abc import Iterator, Sequence
 import pandas as pd
 
 from raybench.report import wording
+from raybench.report.answer import ARM
 from raybench.report.blocks import LONG, Block, Table, folded
-from raybench.report.overview import ARM, Overview
-from raybench.stats.assessment import bounded
-from raybench.stats.intervals import over_seeds
+from raybench.report.overview import Overview
 
 
-def scores(found: Overview) -> Iterator[Block]:
-    if not found.splits:
+def scores(overview: Overview) -> Iterator[Block]:
+    if not overview.splits:
         return
-    yield _headline(found)
-    subject = f"those of the class {found.positive}" if found.positive else "means over the classes"
-    note = f"Precision, {wording.metric_name('recall', found.positive)}, F1, specificity and AUC are {subject}."
-    for place, split in enumerate(found.splits):
-        metrics, where = found.metrics[found.metrics["split"] == split], wording.split_name(split)
-        means = _means(found, metrics, split, note)
-        best = folded("Best runs, as the papers report them", [_best(found, metrics, split, note)], when=place == 0)
-        yield from folded(f"Every metric on {where}", [means, *best], when=place > 0 or len(found.arms) > LONG)
+    estimates = {split: _estimates(overview, split) for split in overview.splits}
+    yield _headline(overview, pd.concat(estimates.values(), ignore_index=True))
+    for index, (split, own) in enumerate(estimates.items()):
+        where, note = wording.split_name(split), _note(overview, split)
+        caption = f"Means on {where}, with 95 % intervals that allow for {overview.chance}. {note}"
+        means = Table(f"metrics {split}", caption, own, by_arm(own, headings(overview, own)), names=2)
+        best = folded("Best runs, as the papers report them", [_best(overview, split, note)], when=index == 0)
+        yield from folded(f"Every metric on {where}", [means, *best], when=index > 0 or len(overview.arms) > LONG)
 
 
 def by_arm(estimates: pd.DataFrame, headings: Sequence[str]) -> pd.DataFrame:
@@ -35,41 +34,43 @@ def by_arm(estimates: pd.DataFrame, headings: Sequence[str]) -> pd.DataFrame:
     return pd.DataFrame(cells, columns=[*ARM, *columns])
 
 
-def headings(found: Overview, estimates: pd.DataFrame) -> list[str]:
-    return [wording.metric_heading(metric, found.positive) for metric in estimates["metric"]]
+def headings(overview: Overview, estimates: pd.DataFrame) -> list[str]:
+    return [wording.metric_heading(metric, overview.positive) for metric in estimates["metric"]]
 
 
-def _headline(found: Overview) -> Table:
-    metrics = list(dict.fromkeys([found.metric, "auc"]))
-    estimates = pd.concat(
-        (found.assess(split, lambda assessment: map(assessment.score, metrics)) for split in found.splits),
-        ignore_index=True,
-    )
-    titles = [f"{name} ({split})" for name, split in zip(headings(found, estimates), estimates["split"], strict=True)]
+def _estimates(overview: Overview, split: str) -> pd.DataFrame:
+    return overview.assess(split, lambda assessment: map(assessment.score, overview.distinct_metrics(split)))
+
+
+def _note(overview: Overview, split: str) -> str:
+    if split in overview.one_class:
+        return f"All its images are {overview.one_class[split]}, so this is the sensitivity for that class."
+    by_class = ("precision", "recall", "f1", "specificity", "auc", "auprc")
+    names = [
+        wording.metric_name(name, overview.positive) for name in overview.distinct_metrics(split) if name in by_class
+    ]
+    subject = f"those of the class {overview.positive}" if overview.positive else "means over the classes"
+    return f"The {wording.listing(names)} are {subject}."
+
+
+def _headline(overview: Overview, estimates: pd.DataFrame) -> Table:
+    deciding = estimates["split"].map({split: overview.deciding(split) for split in overview.splits})
+    estimates = estimates[(estimates["metric"] == deciding) | (estimates["metric"] == "auc")].reset_index(drop=True)
+    titles = [
+        f"{name} ({split})" for name, split in zip(headings(overview, estimates), estimates["split"], strict=True)
+    ]
     caption = (
-        "The scores to quote: means with 95 % intervals that allow for both seeds and test images "
-        "(Obuchowski-Rockette)."
-        if found.metrics["seed"].nunique() > 1
-        else "One seed's scores, with 95 % jackknife intervals that allow for test images but not for seeds."
+        f"The scores to quote, per {overview.results.study['score_by']}: means over "
+        f"{wording.design(overview.metrics)}, with 95 % intervals that allow for {overview.chance}."
     )
     return Table("scores", caption, estimates, by_arm(estimates, titles), names=2)
 
 
-def _means(found: Overview, metrics: pd.DataFrame, split: str, note: str) -> Table:
-    estimates = pd.DataFrame(
-        {"split": split, "model": model, "scenario": scenario, "metric": metric}
-        | bounded(over_seeds(values.to_numpy()), metric)
-        for (model, scenario, metric), values in metrics.groupby([*ARM, "metric"], sort=False)["value"]
-    )
-    caption = (
-        f"Means on {wording.split_name(split)}, with 95 % t intervals over seeds. "
-        f"These take the test images as given. {note}"
-    )
-    return Table(f"metrics {split}", caption, estimates, by_arm(estimates, headings(found, estimates)), names=2)
-
-
-def _best(found: Overview, metrics: pd.DataFrame, split: str, note: str) -> Table:
-    best = metrics.merge(found.best)
-    shown = by_arm(best.assign(mean=best["value"], ci_low=None, ci_high=None), headings(found, best))
-    caption = f"The run that was best on validation, scored on {wording.split_name(split)}. {note}"
+def _best(overview: Overview, split: str, note: str) -> Table:
+    metrics = overview.metrics
+    best = metrics[(metrics["split"] == split) & metrics["metric"].isin(overview.distinct_metrics(split))]
+    best = best.merge(overview.best)
+    shown = by_arm(best.assign(mean=best["value"], ci_low=None, ci_high=None), headings(overview, best))
+    part = "its fold of " if overview.folds and overview.panel.splits[split].disjoint else ""
+    caption = f"The run that was best on validation, scored on {part}{wording.split_name(split)}. {note}"
     return Table(f"best runs {split}", caption, best, shown, names=2)

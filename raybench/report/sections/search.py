@@ -6,34 +6,42 @@ from math import prod, sqrt
 import pandas as pd
 
 from raybench.report import charts, wording
+from raybench.report.answer import ARM
 from raybench.report.blocks import LONG, Block, Bullets, Figure, Table, folded
 from raybench.report.charts import layer, quantity
-from raybench.report.overview import ARM, Overview
+from raybench.report.overview import Overview, repeat_title, repeats
 from raybench.report.wording import amount, count, plain
-from raybench.results.tables import FITTED, MEASURED
+from raybench.results.tables import FITTED, MEASURED, REPEATS
 
 
-def search(found: Overview) -> Iterator[Block]:
-    if not (searches := dict(_searches(found))):
+def search(overview: Overview) -> Iterator[Block]:
+    if not (searches := dict(_searches(overview))):
         return
     budgets: dict[int, list[str]] = {}
-    for name in found.scenarios:
-        budgets.setdefault(settings_tried(found, name), []).append(name)
+    for name in overview.scenarios:
+        budgets.setdefault(settings_tried(overview, name), []).append(name)
     tried = "; ".join(f"{n:,} for {wording.listing(names, LONG)}" for n, names in sorted(budgets.items()))
     yield f"Settings that each scenario got to try: {tried}."
-    images = int((found.results.samples["split"] == "val").sum())
-    winners = [f"{name}: {_winner(trials)}{remark(trials, found.metric, images)}" for name, trials in searches.items()]
+    predictions = overview.results.predictions
+    images = (predictions["split"] == "val").sum() // max(1, len(overview.results.runs))
+    winners = []
+    for name, trials in searches.items():
+        won = f"{winner} won. " if (winner := _winner(trials)) else ""
+        winners.append(f"{name}: {won}{remark(trials, overview.metric, images)}")
     yield from folded("The winners", [Bullets(winners)], when=len(winners) > LONG / 2)
-    yield from folded("Every search's scores", [_figure(found, searches)], when=len(searches) > LONG)
-    yield from folded("Every setting tried", (_table(found, name, trials) for name, trials in searches.items()))
+    yield from folded("Every search's scores", [_figure(overview, searches)], when=len(searches) > LONG)
+    yield from folded("Every setting tried", (_table(overview, name, trials) for name, trials in searches.items()))
 
 
-def settings_tried(found: Overview, scenario: str) -> int:
+def settings_tried(overview: Overview, scenario: str) -> int:
     """The number of settings that its sources' searches, and its own for one model, chose among."""
-    trials = found.results.search
+    trials = overview.results.search
+
+    def sizes(rows: pd.DataFrame, by: str) -> pd.Series:
+        return rows.groupby([by, *repeats(rows)], dropna=False).size().groupby(by).max()
+
     own = trials[trials["source"].isna() & (trials["scenario"] == scenario)]
-    of_sources = found.fitted_for(scenario, trials)["source"].value_counts()
-    return int(prod(of_sources) * max(own["model"].value_counts(), default=1))
+    return int(prod(sizes(overview.fitted_for(scenario, trials), "source")) * max(sizes(own, "model"), default=1))
 
 
 def remark(ranked: pd.DataFrame, metric: str, images: int) -> str:
@@ -57,41 +65,63 @@ def remark(ranked: pd.DataFrame, metric: str, images: int) -> str:
     return f"{lead} is larger than noise ({limit})."
 
 
-def _searches(found: Overview) -> Iterator[tuple[str, pd.DataFrame]]:
+def winning_settings(overview: Overview) -> Iterator[tuple[str, dict[str, list[str]]]]:
+    """What was searched, and each setting that won with the folds or seeds in which it did."""
+    for title, trials in _families(overview):
+        winners: dict[str, list[str]] = {}
+        for repeat, own in _by_repeat(trials):
+            if winner := _winner(own):
+                winners.setdefault(winner, []).append(repeat)
+        if winners:
+            yield title, winners
+
+
+def _searches(overview: Overview) -> Iterator[tuple[str, pd.DataFrame]]:
+    for title, trials in _families(overview):
+        for repeat, own in _by_repeat(trials):
+            yield f"{title}, {repeat}" if repeat else title, own
+
+
+def _by_repeat(trials: pd.DataFrame) -> Iterator[tuple[str, pd.DataFrame]]:
+    for _, own in trials.groupby(repeats(trials), dropna=False) if repeats(trials) else [(None, trials)]:
+        yield repeat_title(own.iloc[0]), own
+
+
+def _families(overview: Overview) -> Iterator[tuple[str, pd.DataFrame]]:
     """Each search's title and trials, the winner first and the rest by how far they got."""
-    trials = found.results.search.sort_values(["selected", "epochs", "score"], ascending=False, kind="stable")
+    trials = overview.results.search.sort_values(["selected", "epochs", "score"], ascending=False, kind="stable")
     joint = trials["source"].isna()
     for _, own in trials[~joint].groupby(list(FITTED)):
-        yield found.source_title(own.iloc[0]), own
-    for (model, scenario), own in found.in_order(trials[joint]).groupby(ARM, sort=False):
+        yield overview.source_title(own.iloc[0]), own
+    for (model, scenario), own in overview.in_order(trials[joint]).groupby(ARM, sort=False):
         yield f"{scenario} with {model}", own
 
 
 def _settings(trials: pd.DataFrame) -> pd.DataFrame:
-    return trials.drop(columns=list(MEASURED["search"])).dropna(axis=1, how="all")
+    return trials.drop(columns=[*MEASURED["search"], *REPEATS], errors="ignore").dropna(axis=1, how="all")
 
 
 def _winner(trials: pd.DataFrame) -> str:
     chosen = _settings(trials).astype(object).fillna("none")[trials["selected"]].to_dict("records")
-    return f"{plain(chosen[0])} won. " if chosen else ""
+    return plain({name.replace("_", " "): value for name, value in chosen[0].items()}) if chosen else ""
 
 
-def _figure(found: Overview, searches: dict[str, pd.DataFrame]) -> Figure:
+def _figure(overview: Overview, searches: dict[str, pd.DataFrame]) -> Figure:
     rows = [
         {
-            "search": place,
-            "score": wording.factor(found.metric) * trial.score,
-            "fate": 0 if trial.selected else 1 if trial.epochs == trials["epochs"].max() else 2,
+            "search": index,
+            "score": wording.factor(overview.metric) * trial.score,
+            "status": 0 if trial.selected else 1 if trial.epochs == trials["epochs"].max() else 2,
         }
-        for place, trials in enumerate(searches.values())
+        for index, trials in enumerate(searches.values())
         for trial in trials[::-1].itertuples()
     ]
-    fates = ["chosen", "trained to the end", "dropped early"]
+    statuses = ["chosen", "trained to the end", "dropped early"]
     encoding = charts.series(
-        "fate", fates, color=[charts.RED, charts.BLUE, "#9aa3af"], shape=["diamond", "circle", "cross"]
+        "status", statuses, color=[charts.RED, charts.BLUE, "#9aa3af"], shape=["diamond", "circle", "cross"]
     )
     encoding |= {
-        "x": quantity("score", f"validation {wording.metric_heading(found.metric, found.positive)}", tickCount=8),
+        "x": quantity("score", f"validation {wording.metric_heading(overview.metric, overview.positive)}", tickCount=8),
         "y": {"field": "search", "type": "ordinal", "title": None, "axis": charts.named(list(searches))},
     }
     size = {"width": 560, "height": 10 + 20 * len(searches)}
@@ -99,13 +129,13 @@ def _figure(found: Overview, searches: dict[str, pd.DataFrame]) -> Figure:
     return Figure("search", caption, charts.data(rows) | size | layer("point", encoding, size=70))
 
 
-def _table(found: Overview, name: str, trials: pd.DataFrame) -> Table:
+def _table(overview: Overview, name: str, trials: pd.DataFrame) -> Table:
     settings = _settings(trials)
     shown = settings.astype(object).map(plain)
     shown["epochs trained"] = trials["epochs"].map(plain)
-    shown[f"validation {wording.metric_heading(found.metric, found.positive)}"] = [
-        wording.number(score, found.metric) for score in trials["score"]
+    shown[f"validation {wording.metric_heading(overview.metric, overview.positive)}"] = [
+        wording.number(score, overview.metric) for score in trials["score"]
     ]
-    shown[""] = ["chosen" * selected for selected in trials["selected"].tolist()]
-    data = trials[[*MEASURED["search"], *settings]]
+    shown[""] = ["chosen" if selected else "" for selected in trials["selected"].tolist()]
+    data = trials[[*MEASURED["search"], *repeats(trials), *settings]]
     return Table(f"search {name}", f"The settings tried for {name}.", data, shown, names=0)

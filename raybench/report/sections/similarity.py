@@ -19,16 +19,16 @@ _METRICS = {"rmse": "RMSE", "sre": "SRE, dB", "ssim": "SSIM"}
 _WITHIN, _BETWEEN = "real, same class", "real, other classes"
 
 
-def similarity(found: Overview) -> Iterator[Block]:
-    bins = _by_class(found)
+def similarity(overview: Overview) -> Iterator[Block]:
+    bins = _by_class(overview)
     if len(bins):
         yield _figure(bins)
         yield from folded("Mean similarity of each class", [_table(bins)])
 
 
-def _by_class(found: Overview) -> pd.DataFrame:
+def _by_class(overview: Overview) -> pd.DataFrame:
     """Bins with the `label` of one real image of the pair, and what the `other` image is."""
-    bins = found.results.similarity
+    bins = overview.results.similarity
     bins = bins[np.isfinite(bins["bin_high"] - bins["bin_low"]) & (bins["count"] > 0)]
     real, within = bins["source"].isna(), bins["set_a"] == bins["set_b"]
     between = bins[real & ~within]
@@ -36,7 +36,7 @@ def _by_class(found: Overview) -> pd.DataFrame:
         bins[real & within].assign(label=bins["set_a"], other=_WITHIN),
         *(between.assign(label=between[end], other=_BETWEEN) for end in ("set_a", "set_b")),
         *(
-            own.assign(label=own["set_a"], other=found.source_title(own.iloc[0]))
+            own.assign(label=own["set_a"], other=overview.source_title(own.iloc[0]))
             for _, own in bins.groupby(list(FITTED))
         ),
     ]
@@ -52,9 +52,9 @@ def _figure(bins: pd.DataFrame) -> Figure:
     points = []
     for _, of_metric in bins.groupby("column"):
         edges = _edges(of_metric)
-        for place, own in of_metric.groupby(["row", "column", "line"]):
+        for index, own in of_metric.groupby(["row", "column", "line"]):
             shares = np.histogram(own["middle"], edges, weights=own["count"])[0] / own["count"].sum()
-            where = dict(zip(("row", "column", "line"), place, strict=True))
+            where = dict(zip(("row", "column", "line"), index, strict=True))
             points += [where | {"x": x, "share": y} for x, y in zip((edges[1:] + edges[:-1]) / 2, shares, strict=True)]
     encoding = charts.series("line", list(others), strokeDash=charts.DASHES) | {
         "x": quantity("x", scale={"zero": False, "nice": False}, grid=False),

@@ -5,13 +5,14 @@ from collections.abc import Iterator
 import pandas as pd
 
 from raybench.report import charts, wording
+from raybench.report.answer import ARM
 from raybench.report.blocks import LONG, Block, Figure, Table, folded
 from raybench.report.charts import layer, quantity
-from raybench.report.overview import ARM, Overview
+from raybench.report.overview import Overview
 
 
-def training(found: Overview) -> Iterator[Block]:
-    runs = found.in_order(found.results.runs)
+def training(overview: Overview) -> Iterator[Block]:
+    runs = overview.in_order(overview.results.runs)
     if late := int(runs["improving"].sum()):
         yield (
             f"{late} of {wording.count(len(runs), 'run')} were at their best in their last epoch. "
@@ -21,13 +22,13 @@ def training(found: Overview) -> Iterator[Block]:
         tally = tally[tally["improving"] > 0]
         table = Table("improving", "Runs that were still improving.", tally, tally.astype(str), names=2)
         yield from folded("Runs still improving", [table])
-    if len(epochs := found.results.epochs.merge(found.best)):
-        figures = [_curves(found, epochs, measure) for measure in ("accuracy", "loss")]
-        yield from folded("Learning curves", figures, when=len(found.arms) > LONG)
+    if len(epochs := overview.results.epochs.merge(overview.best)):
+        figures = [_curves(overview, epochs, measure) for measure in ("accuracy", "loss")]
+        yield from folded("Learning curves", figures, when=len(overview.arms) > LONG)
 
 
-def _curves(found: Overview, epochs: pd.DataFrame, measure: str) -> Figure:
-    placed = epochs.assign(panel=found.places(epochs))
+def _curves(overview: Overview, epochs: pd.DataFrame, measure: str) -> Figure:
+    placed = epochs.assign(panel=overview.arm_indices(epochs))
     rows = pd.concat(
         placed[["panel", "epoch"]].assign(line=line, value=placed[f"{split}_{measure}"])
         for line, split in enumerate(("train", "val"))
@@ -40,6 +41,6 @@ def _curves(found: Overview, epochs: pd.DataFrame, measure: str) -> Figure:
     }
     # A run of one epoch makes no line.
     mark = layer("line" if last > 1 else "point", encoding)
-    width = 200 if len(found.arms) <= 4 else 130
-    grid = charts.panels([found.title(arm) for arm in found.arms], [mark], width, 110)
+    width = 200 if len(overview.arms) <= 4 else 130
+    grid = charts.panels([overview.title(arm) for arm in overview.arms], [mark], width, 110)
     return Figure(f"curves {measure}", f"The {measure} of each best run.", charts.data(rows) | grid)
