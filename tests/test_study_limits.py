@@ -30,6 +30,7 @@ CASES = {
     "in a grid": (STUDY.replace("epochs: 3", "lr: {grid: [1, 1e99]}"), "train.lr"),
     "in a transform": (STUDY.replace("none: {}", "none: {transform: {Rotate: {limit: 1e999}}}"), "Rotate.limit"),
     "a date": (STUDY + "name: !!timestamp 2020-13-45", "line 16"),
+    "a no-break space": (STUDY.replace("seeds: ", "seeds:\xa0"), "line 14 has a no-break space"),
     "a long key": (STUDY + "? " + "k" * 50_000, "unknown key"),
 }
 

@@ -2,13 +2,16 @@
 
 import json
 import os
+import re
 import shutil
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 import pytest
 import simulated
 import yaml
+from PIL import Image
 from studies import write_images
 
 import raybench
@@ -223,3 +226,35 @@ def test_a_new_folder_gets_all_its_files_or_none(tmp_path):
     with new_folder(tmp_path) as draft:
         put(draft / "a/1.png")
     assert contents(tmp_path) == {"a/1.png": b"mine"}
+
+
+def test_a_job_request_names_no_local_path_or_file(project, monkeypatch, tmp_path):
+    class SubmittedError(Exception):
+        pass
+
+    def submit(target, request, *_):
+        raise SubmittedError(json.dumps(request))
+
+    monkeypatch.setattr("raybench.pipeline.dispatch.JobEngine", submit)
+    Path("images/clear/images/patient0-0.png").rename("images/clear/images/secret-patient0-0.png")
+    Path("images/clear/masks/patient0-0.png").rename("images/clear/masks/secret-patient0-0.png")
+    put("secret-marks.txt", "clear/images/patient3-0.png\n")
+    put("secret-folder/mine.py", "")
+    for index, folder in enumerate(["secret-made/clear", "secret-made/haze", "secret-site/secret-class"]):
+        Path(folder).mkdir(parents=True)
+        for n, pixels in enumerate(np.random.default_rng(index).integers(0, 256, (3, 32, 32), np.uint8)):
+            Image.fromarray(pixels).save(f"{folder}/{n}.png")
+    overrides = {
+        "plugins": ["secret-folder/mine.py"],
+        "data.exclude": ["clear/images/secret-patient0-0.png"],
+        "data.group": r"(?:secret-)?patient(\d+)",
+        "data.marks": {"source": "secret-marks.txt", "test": 0},
+        "data.external.other": {"path": "secret-site", "classes": {"secret-class": "clear"}},
+        "sources.elsewhere": {"kind": "folder", "path": "secret-made"},
+        "scenarios.more": {"add": {"elsewhere": 2}},
+        "quality.features": {"name": "tiny_cnn", "weights": "none"},
+    }
+    with pytest.raises(SubmittedError) as request:
+        raybench.sweep(out="res", overrides=overrides, address="http://127.0.0.1:0", yes=True, quiet=True)
+    assert "tiny_cnn" in str(request.value)
+    assert not re.findall(f"secret|{re.escape(str(tmp_path))}|\\.png", str(request.value))

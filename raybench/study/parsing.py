@@ -20,6 +20,9 @@ def parse_yaml(text: str | bytes, origin: str) -> Any:
     try:
         return yaml.load(text, _Loader)
     except yaml.MarkedYAMLError as error:
+        for mark in filter(None, [error.context_mark, error.problem_mark]):
+            if "\N{NO-BREAK SPACE}" in (mark.get_snippet() or ""):
+                raise InputError(f"{origin}, line {mark.line + 1} has a no-break space; type an ordinary one") from None
         line = f", line {error.problem_mark.line + 1}" if error.problem_mark else ""
         raise InputError(f"{origin}{line}: {error.problem!s:.300}") from None
     except yaml.YAMLError:
