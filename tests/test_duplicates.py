@@ -86,3 +86,11 @@ def test_many_copies_of_one_picture_are_one_group():
     rng = np.random.default_rng(0)
     copies = rng.normal(rng.uniform(60, 200, (32, 32)), 3, (40, 32, 32)).astype(np.uint8)
     assert largest_set(duplicate_pairs(copies), len(copies)) == 40
+
+
+def test_thousands_of_images_in_one_frame_are_not_refused_and_their_copies_are_found(monkeypatch):
+    monkeypatch.setattr("raybench.data.duplicates.MAX_PAIRS", 1000)
+    inside = np.hypot(*np.mgrid[-1:1:32j, -1:1:32j]) < 0.9
+    eyes = np.random.default_rng(0).normal(180, 3, (300, 32, 32)) * inside
+    pairs = duplicate_pairs(np.concatenate([eyes, 0.9 * eyes[:20]]).round().astype(np.uint8))
+    assert pairs.tolist() == [[n, 300 + n] for n in range(20)]

@@ -16,7 +16,7 @@ from studies import real_data
 
 from raybench import InputError, read_image
 from raybench.data.images import cut, decode
-from raybench.data.mask_pixels import binary
+from raybench.data.mask_pixels import binary, looks_like_mask
 
 RAMP = np.tile(np.linspace(0, 255, 16).round().astype(np.uint8), (8, 1))
 COLOURS = np.dstack([RAMP, RAMP[:, ::-1], RAMP // 2])
@@ -350,6 +350,13 @@ LABELS[10:50, 6:27], LABELS[13:53, 35:59] = 1, 2
 def test_every_structure_of_a_mask_is_kept(tmp_path, values, name):
     Image.fromarray(values[LABELS]).save(tmp_path / name)
     assert np.array_equal(decode(tmp_path / name).mask(), LABELS > 0)
+
+
+def test_masks_are_told_from_dark_and_blank_images():
+    assert looks_like_mask(Image.fromarray(np.uint8([[0, 0, 0], [255, 0, 0], [0, 255, 0]])[LABELS]))
+    assert looks_like_mask(Image.fromarray(np.uint8([0, 250, 250])[LABELS] + np.arange(64, dtype=np.uint8) % 5))
+    assert not looks_like_mask(Image.fromarray(np.pad(RAMP, 100)))
+    assert not looks_like_mask(Image.new("L", (8, 8)))
 
 
 def test_a_smoothed_mask_is_cut_at_half_its_height():

@@ -9,6 +9,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterator
+from itertools import islice
 
 import numpy as np
 from PIL import Image
@@ -40,6 +41,7 @@ MISSED = 1 / 2000
 FEWEST_BITS = 12
 BLOCK = 2048
 MAX_PAIRS = 3_000_000
+COMMON_PATTERNS = 8
 
 
 def thumbnail(image: Image.Image) -> np.ndarray:
@@ -88,15 +90,17 @@ def _near_pairs(images: np.ndarray) -> np.ndarray:
     if not len(images):
         return np.zeros((0, 2), int)
     details = np.concatenate([detail(images[n : n + BLOCK]) for n in range(0, len(images), BLOCK)])
-    candidates: set[tuple[int, int]] = set()
-    for batch in _candidates(details):
-        candidates.update(zip(*batch.tolist(), strict=True))
-        if len(candidates) > MAX_PAIRS:
-            raise InputError("thousands of the images are copies of one picture, or look like it; remove the copies")
+    candidates = _candidates(details)
+    if crowded := len(candidates) > MAX_PAIRS:
+        sample = list(islice(candidates, 100))
+        if sum(same_grain(images[a], images[b]) for a, b in sample) < len(sample) / 2:  # look-alikes, and no copies
+            candidates = _candidates(_without_common_patterns(details))
+    if len(candidates) > MAX_PAIRS:
+        raise InputError("thousands of the images are copies of one picture; remove the copies")
     look_alikes = np.bincount(np.array(list(candidates), int).ravel())
 
     def same(a: int, b: int) -> bool:
-        common = max(look_alikes[a], look_alikes[b]) > MAX_LOOK_ALIKES
+        common = crowded or max(look_alikes[a], look_alikes[b]) > MAX_LOOK_ALIKES
         if (common or is_smooth(images[a]) or is_smooth(images[b])) and not same_grain(images[a], images[b]):
             return False
         return shared_texture(images[a], images[b]) >= SAME_TEXTURE
@@ -129,7 +133,24 @@ def _without_chains(pairs: list[tuple[int, int]]) -> list[tuple[int, int]]:
     return [(a, b) for a, b in pairs if sets[a] is sets[b]]
 
 
-def _candidates(details: np.ndarray) -> Iterator[np.ndarray]:
+def _without_common_patterns(details: np.ndarray) -> np.ndarray:
+    """Unit vectors, less the set's first principal components, which hold the frames that thousands of images share."""
+    common = np.linalg.eigh(details.T @ details).eigenvectors[:, -COMMON_PATTERNS:]
+    rest = details - details @ common @ common.T
+    return np.asarray(rest / np.linalg.norm(rest, axis=1, keepdims=True).clip(min=1e-6))
+
+
+def _candidates(details: np.ndarray) -> set[tuple[int, int]]:
+    """The pairs that correlate by `SAME`. It stops as soon as they are more than `MAX_PAIRS`."""
+    pairs: set[tuple[int, int]] = set()
+    for batch in _correlated(details):
+        pairs.update(zip(*batch[:, : MAX_PAIRS + 1].tolist(), strict=True))
+        if len(pairs) > MAX_PAIRS:
+            break
+    return pairs
+
+
+def _correlated(details: np.ndarray) -> Iterator[np.ndarray]:
     """int [2, pair]: the indices of details that correlate by `SAME`, in batches that may repeat a pair."""
     # Hashes lengthen with the set, so that buckets stay small. More tables make up for the pairs that this parts.
     bits = max(FEWEST_BITS, len(details).bit_length() - 4)

@@ -39,6 +39,13 @@ def foreground(levels: np.ndarray) -> np.ndarray:
     return np.asarray(levels > (float(low) + _faintest_structure(levels, low + NOISE * span, float(high))) / 2)
 
 
+def looks_like_mask(image: Image.Image) -> bool:
+    """Whether it has two to four values, or is black and white but for compression noise and smoothed edges."""
+    counts = np.array(image.convert("L").histogram())
+    black, white = counts[:9].sum() / counts.sum(), counts[-9:].sum() / counts.sum()
+    return bool(2 <= np.count_nonzero(counts) <= 4 or (black + white >= 0.98 and min(black, white) >= 0.005))
+
+
 def looks_inverted(mask: np.ndarray) -> bool:
     """Whether a mask, bool [height, width], has nearly all of the image's edge and leaves out something within."""
     edge = np.concatenate([mask[0], mask[-1], mask[:, 0], mask[:, -1]])

@@ -15,7 +15,7 @@ from raybench.data import marks
 from raybench.data.duplicates import fingerprint, thumbnail
 from raybench.data.images import Scan, cut
 from raybench.data.inputs import Inputs, Item
-from raybench.data.mask_pixels import binary
+from raybench.data.mask_pixels import binary, looks_like_mask
 from raybench.data.reading import all_read, read_all
 from raybench.data.scale import Range, Scale
 from raybench.data.settings import DETECT, Data, View
@@ -41,6 +41,8 @@ class Scanned:
     """From a DICOM header. It must not reach a result."""
     marks: float
     """1 or more if the detector sees annotation marks."""
+    two_level: bool
+    """Whether the image itself looks like a mask."""
     range: Range | None
     """That of a deep image's values, unless the file has a window of its own."""
 
@@ -117,6 +119,7 @@ def scan(item: Item, mask_of: MaskOf, views: Sequence[View], data: Data, scale: 
         properties=read.properties,
         patient=read.patient,
         marks=0 if crop is None else marks.mark_score(crop[..., 0]),
+        two_level=looks_like_mask(image),
         range=read.range,
     )
 
