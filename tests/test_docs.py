@@ -7,6 +7,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+import simulated
 import yaml
 from PIL import Image
 from studies import HERE, write_dicom, write_images
@@ -72,7 +73,7 @@ def stand_in_for_own_data(desk):
     write_images(desk / "my-images", {"covid": 16, "normal": 20})
     (desk / "new-images").mkdir()
     shutil.copy(desk / "my-images/covid/images/patient0-0.png", desk / "new-images/a.png")
-    raybench.load(HERE / "data" / "format-2").predictions.to_csv(desk / "predictions.csv", index=False)
+    simulated.predictions({"none": 1, "gan": 2}).to_csv(desk / "predictions.csv", index=False)
 
 
 def stand_in_for_papers_data(desk):

@@ -78,6 +78,7 @@ def results(tmp_path_factory):
     scenarios["gan on half"] = scenarios[SCENARIOS[2]] | {"fraction": 0.5, "against": ["half"]}
     results = fabricated.results(tmp_path_factory.mktemp("results"), scenarios, CLASSES, models=["</text><i>\x01"])
     failure = {"stage": "search", "name": "warp", "error": "cannot read /secret/a.png on secret-host"}
+    results.study["models"][0] |= {"name": "resnet18", "label": "</text><i>\x01"}
     return replace(results, failures=table("failures", [failure]))
 
 

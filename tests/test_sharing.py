@@ -57,7 +57,7 @@ def test_the_method_is_shared_whole(results, preset):
     none = {name: getattr(results, name)[:0] for name in (*MEASURED, *DERIVED)}
     shared = anonymous(replace(results, study=study, **none)).study
     assert shared | {"data": None} == study | {"data": None}
-    assert shared["data"]["split"] == study["data"]["split"]
+    assert {key for key, value in study["data"].items() if shared["data"][key] != value} <= {"path", "group"}
 
 
 def test_only_common_values_of_a_subgroup_are_named(results):

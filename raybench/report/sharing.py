@@ -18,7 +18,7 @@ HIDDEN = "(hidden)"
 MIN_PATIENTS, MAX_SUBGROUPS = 11, 10
 """A subgroup is named only if it has so many patients, in a column of so few values: any other may be an identifier."""
 
-_PROVENANCE = ("format", "created", "data_fingerprint", "synthetic", "versions", "classes", "segmenter")
+_PROVENANCE = ("format", "created", "data_fingerprint", "synthetic", "versions", "classes", "segmenter", "scale")
 _HARDWARE = ("system", "cores", "memory", "devices")
 _CHOICES = ("optimizer", "head", "head_init", "effort", "class_weights", "schedule", "keep")
 """The training settings that take one of raybench's own words."""
