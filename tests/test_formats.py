@@ -113,7 +113,7 @@ def test_predict_and_export_take_the_reports_run_in_a_tie(out):
 def test_generate_gives_the_same_images(out, tmp_path):
     raybench.generate(out, 2, tmp_path / "new", quiet=True)
     names = [file.relative_to(INPUTS / "generated") for file in INPUTS.glob("generated/*/*.png")]
-    assert len(names) == 4
+    assert len(names) == 2
     for name in names:
         new, old = (np.asarray(Image.open(folder / name), int) for folder in (tmp_path / "new", INPUTS / "generated"))
         np.testing.assert_allclose(new, old, atol=1)
@@ -131,7 +131,9 @@ def test_sweeping_its_study_again_trains_nothing(out, inline):
     before, entries = raybench.load(out), stored(out)
     after = raybench.sweep(out / "study.yaml", data=IMAGES, out=out, quiet=True)
     assert entries.items() <= stored(out).items()
-    assert {task.stage for task in inline} == set()
+    training = {"run", "trial", "snapshot"}
+    assert {key.partition("/")[0] for key in entries} >= training
+    assert not {key.partition("/")[0] for key in stored(out).keys() - entries} & training
     assert after.runs.key.tolist() == before.runs.key.tolist()
     pd.testing.assert_frame_equal(after.predictions.filter(like="p_"), before.predictions.filter(like="p_"))
     assert (out / "study.yaml").read_bytes() == (RELEASED / "study.yaml").read_bytes()

@@ -83,6 +83,7 @@ def test_with_folds_the_default_is_the_reports_run_and_any_fold_can_be_named(swe
     assert len({file.read_bytes() for file in Path().glob("new*/haze/*.png")}) == 2
 
 
+@pytest.mark.filterwarnings("ignore:Overwriting selection_net")
 def test_a_plugin_runs_only_on_trust_and_as_it_was_stored(sweep, capsys):
     Path("mine.py").write_text(PLUGIN)
     models = ["selection_net", {"name": "tiny_cnn", "weights": "none"}]

@@ -16,7 +16,7 @@ from studies import write_images
 
 import raybench
 from raybench.cli import main
-from raybench.results.names import LOCK, MANIFEST
+from raybench.results.names import LOCK, MANIFEST, RECORD
 from raybench.results.writing import Destination, new_folder
 
 STUDY = """
@@ -258,3 +258,28 @@ def test_a_job_request_names_no_local_path_or_file(project, monkeypatch, tmp_pat
         raybench.sweep(out="res", overrides=overrides, address="http://127.0.0.1:0", yes=True, quiet=True)
     assert "tiny_cnn" in str(request.value)
     assert not re.findall(f"secret|{re.escape(str(tmp_path))}|\\.png", str(request.value))
+
+
+def test_results_under_a_uri_are_guarded_and_archived_too(project, s3, inline):
+    def keys():
+        return {entry["Key"] for entry in s3.client.list_objects_v2(Bucket=s3.bucket)["Contents"]}
+
+    def run(seeds):
+        raybench.sweep(out=s3.uri, overrides={"seeds": seeds}, yes=True, quiet=True)
+
+    s3.client.put_object(Bucket=s3.bucket, Key="study/report.html", Body=b"mine")
+    with pytest.raises(raybench.InputError, match=r"report\.html would be overwritten"):
+        run(1)
+    assert not inline
+    s3.client.delete_object(Bucket=s3.bucket, Key="study/report.html")
+    run(1)
+    for name in (MANIFEST, RECORD):  # which format 2 did not upload
+        s3.client.delete_object(Bucket=s3.bucket, Key=f"study/{name}")
+    s3.client.put_object(Bucket=s3.bucket, Key="study/figures/mine.png", Body=b"mine")
+    run(2)
+    archived = {key.split("/", 3)[3] for key in keys() if key.startswith("study/archive/")}
+    assert {"report.html", "runs.parquet", "study.yaml", "tables/counts.csv"} <= archived
+    assert "figures/mine.png" not in archived
+    assert {"study/figures/mine.png", "study/report.html"} <= keys()
+    (archive,) = Path("reports/study/archive").iterdir()
+    assert len(raybench.predict(archive, "images", quiet=True)) == 16
