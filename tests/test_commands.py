@@ -32,7 +32,7 @@ def test_init_writes_the_default_study_with_what_it_saw(tmp_path, monkeypatch):
     root = write_images(tmp_path / 'my "images" #1', {"no": 8, "é: 1": 6})
     assert main(["init", root.name]) == 0
     study, default = read_study(), read_study("default", root)
-    assert "patient" in study.data.group
+    assert "Patients are from the paths" in (tmp_path / "study.yaml").read_text()
     assert study.model_copy(update={"name": "default", "data": default.data}) == default
     assert study.data.path == str(root)
     with pytest.raises(InputError, match="exists"):

@@ -14,11 +14,12 @@ from test_images import RAMP, write_dicom
 
 from raybench import InputError
 from raybench.data.images import cut
-from raybench.data.layouts import File, list_images, list_pairs, list_unlabelled, listing
+from raybench.data.layouts import File, list_images, list_pairs, list_unlabelled, listing, medmnist
+from raybench.data.settings import Layout
 
-TABLE = "path,label,patient,split\nimg/1.png,NA,p1,train\nimg/2.png,01,p1,val\nimg/é 3.jpg,Lésion,07,test\n"
+TABLE = "path,label,patient,split\nimg/1.png,None,p1,train\nimg/2.png,01,p1,val\nimg/é 3.jpg,Lésion,07,test\n"
 ROWS = [
-    File("img/1.png", "NA", "train", (), "p1"),
+    File("img/1.png", "None", "train", (), "p1"),
     File("img/2.png", "01", "val", (), "p1"),
     File("img/é 3.jpg", "Lésion", "test", (), "07"),
 ]
@@ -74,10 +75,11 @@ def test_a_name_like_a_masks_is_an_image_unless_its_image_is_there(tmp_path):
 
 
 def test_links_that_loop_and_results_are_not_followed(tmp_path):
-    put(tmp_path, "a/1.png", "b/1.png", "reports/study/figure.png")
+    put(tmp_path, "a/1.png", "b/1.png", "reports/study/figure.png", "reports/study/.raybench", "old/marks.png")
+    put(tmp_path, "old/duplicates.parquet", "old/shortcuts.parquet")
     for link, target in {"a/up": ".", "a/over": "b", "b/over": "a"}.items():
         (tmp_path / link).symlink_to(tmp_path / target)
-    found = list_images(tmp_path, ignore=tmp_path / "reports" / "study")
+    found = list_images(tmp_path)
     assert [file.path for file in found.files] == ["a/1.png", "a/over/1.png", "b/1.png", "b/over/1.png"]
 
 
@@ -96,7 +98,10 @@ def test_a_hospitals_export_of_one_class(tmp_path):
     [
         (["a/1.png"], "at least two, but has only 'a'"),
         (["a/images/1.png", "a/masks/1.png"], "only 'a'"),
-        (["images/1.png", "labels.csv"], "If labels.csv holds the labels"),
+        (["COVID/1.png", "covid/2.png", "b/1.png"], "classes 'COVID' and 'covid'"),
+        (["NULL/1.png", "a/2.png", "b/1.png"], r"no label \('NULL'\)"),
+        (["part_1/1.png", "part_2/2.png"], "look like parts of the data"),
+        (["A/ill/1.png", "A/well/1.png", "B/ill/1.png", "B/well/1.png"], r"its folders \(A, B\), or ill, well"),
         (["images/1.png", "masks/1.png"], "not classes"),
         (["a/1.png", "b/notes.txt"], "class 'b' .* has no images"),
         (["a/1.nrrd", "b/1.nrrd"], "1.nrrd: 3-D volumes"),
@@ -136,7 +141,7 @@ def test_the_same_table_however_it_is_saved(table, change, encoding):
 
 
 def test_short_utf_8_is_not_taken_for_another_encoding(table):
-    assert list_images(table(TABLE.replace("NA", "继康缄涣继"))).files[0].label == "继康缄涣继"
+    assert list_images(table(TABLE.replace("None", "继康缄涣继"))).files[0].label == "继康缄涣继"
 
 
 def test_workbooks_and_parquet(tmp_path, table):
@@ -152,7 +157,7 @@ def test_workbooks_and_parquet(tmp_path, table):
     )
     expected = [File("img/1.png", "1", None, (), "7"), File("img/2.png", "0", None, (), "7")]
     assert list_images(tmp_path / "a.xlsx").files == list_images(tmp_path / "a.parquet").files == expected
-    assert "1 images beside the listed ones" in str(list_images(tmp_path / "a.xlsx").notes[-1])
+    assert list_images(tmp_path / "a.xlsx").notes[-1].private == ("img/é 3.jpg",)
     book.copy_worksheet(sheet)
     book.save(tmp_path / "a.xlsx")
     with pytest.raises(InputError, match="sheets Data, Data Copy all hold"):
@@ -161,7 +166,7 @@ def test_workbooks_and_parquet(tmp_path, table):
 
 @pytest.mark.parametrize(
     ("image", "label", "message"),
-    [({"bytes": b"PNG"}, "a", "holds the images themselves"), ("img/1.png", ["a", "b"], "multi-label")],
+    [({"bytes": b"PNG"}, "a", "holds the images themselves"), ("img/1.png", ["a", "b"], "several labels")],
 )
 def test_nested_parquet_is_refused(tmp_path, image, label, message):
     pd.DataFrame({"image": [image], "label": [label]}).to_parquet(tmp_path / "a.parquet")
@@ -176,17 +181,17 @@ def test_a_table_may_lie_apart_from_its_images(tmp_path, table):
 
 
 def test_named_columns_and_masks(tmp_path, table):
-    put(tmp_path, "masks/1.png", "drawn/x.png")
+    put(tmp_path, "drawn/x.png")
     path = table("Bild,label,Befund,set,Umriss\n1,x,a,A,x\n2,x,b,B,\n")
     columns = {"path": "bild", "label": "Befund", "split": ""}
-    assert list_images(path, columns=columns).files[0] == File("img/1.png", "a", None, ())
-    assert list_images(path, columns=columns | {"mask": "Umriss"}).files[0].masks == ("drawn/x.png",)
+    assert list_images(path, Layout(columns=columns)).files[0] == File("img/1.png", "a", None, ())
+    assert list_images(path, Layout(columns=columns | {"mask": "Umriss"})).files[0].masks == ("drawn/x.png",)
     put(tmp_path, "img/masks/1.png")
-    assert list_images(path, columns=columns).files[0].masks == ("img/masks/1.png",)
+    assert list_images(path, Layout(columns=columns)).files[0].masks == ("img/masks/1.png",)
     with pytest.raises(InputError, match="no column 'Befnd'; did you mean 'Befund'"):
-        list_images(path, columns={"label": "Befnd"})
+        list_images(path, Layout(columns={"path": "Bild", "label": "Befnd"}))
     with pytest.raises(InputError, match="is for label tables"):
-        list_images(tmp_path, columns=columns)
+        list_images(put(tmp_path / "folders", "a/1.png", "b/1.png"), Layout(columns=columns))
 
 
 def test_a_missing_file_is_named_when_read_and_never_replaced_by_a_namesake(tmp_path, table):
@@ -197,7 +202,7 @@ def test_a_missing_file_is_named_when_read_and_never_replaced_by_a_namesake(tmp_
 
 
 def test_namesakes_are_told_apart_by_their_class_or_refused(tmp_path, table):
-    put(tmp_path, "cat/9.png", "dog/9.png")
+    put(put(tmp_path, "cat/9.png"), "dog/9.png", pixels=255 - RAMP)
     assert places(list_images(table("file,label\n9,dog\n9,cat\n"))) == [(f"{x}/9.png", x, None) for x in ("cat", "dog")]
     with pytest.raises(InputError, match=r"'9' .* could be any of cat/9\.png, dog/9\.png"):
         list_images(table("file,label\n9,a\n1,b\n"))
@@ -206,18 +211,19 @@ def test_namesakes_are_told_apart_by_their_class_or_refused(tmp_path, table):
 @pytest.mark.parametrize(
     ("text", "message"),
     [
-        (TABLE + "img/1.png,01,p1,train\n", "both 'NA' and '01': multi-label"),
-        (TABLE.replace("NA", "Mass|Nodule"), "row 2 .*multi-label"),
-        (TABLE.replace("NA", '"01, Lésion"'), "row 2 .*multi-label"),
-        ("path,Mass,Nodule\n1,0,1\n2,1,1\n", r"0/1 columns \(Mass, Nodule\).*multi-label"),
-        (TABLE + "img/1.png,NA,p1,test\n", "in both train and test"),
-        (TABLE + "img/1.png,NA,p2,train\n", "two patients"),
-        (TABLE.replace("NA", "#N/A"), "'label' is blank in row 2"),
+        (TABLE + "img/1.png,01,p1,train\n", r"several labels \(.None\|01.\)"),
+        (TABLE.replace("None", "Mass|Nodule"), "such as img/1.png, have several labels"),
+        (TABLE.replace("None", '"01, Lésion"'), "such as img/1.png, have several labels"),
+        ("path,Mass,Nodule\n1,0,1\n2,1,1\n", r"0/1 columns \(Mass, Nodule\)"),
+        (TABLE + "img/1.png,None,p1,test\n", "in both train and test"),
+        (TABLE + "img/1.png,None,p2,train\n", "two patients"),
+        (TABLE.replace("None", "#N/A"), r"img/1.png, have no label \(blank\)"),
+        *((TABLE.replace("None", word), rf"no label \('{word}'\)") for word in ("NaN", "NULL", "NA", "n/a")),
         (TABLE.replace("val", ""), "'split' is blank in row 3"),
         (TABLE.replace("val", "fold2"), "'fold2' in row 3"),
-        (TABLE.replace("NA", "LÉSION"), "spell them alike"),
+        (TABLE.replace("None", "LÉSION"), "If they are one"),
         (TABLE.replace("label,patient", "class,diagnosis"), "could be the label: class, diagnosis"),
-        (TABLE.partition("\n")[2], "no path column"),
+        (TABLE.partition("\n")[2], "it has no header"),
         ("path,label\n", "names no images"),
         ("path,label\n1,a\n2,a\n", "only 'a'"),
     ],
@@ -231,7 +237,9 @@ def test_the_stamp_follows_images_masks_and_cells_alone(tmp_path, table):
     put(tmp_path, "img/1_mask.png")
     stamps = [list_images(table()).stamp()]
     assert list_images(table(TABLE + "\n")).stamp() == stamps[0]
-    stamps += [list_images(table(TABLE.replace(*edit))).stamp() for edit in [("NA", "x"), ("07", "8"), ("val", "test")]]
+    stamps += [
+        list_images(table(TABLE.replace(*edit))).stamp() for edit in [("None", "x"), ("07", "8"), ("val", "test")]
+    ]
     for name in "img/1.png", "img/1_mask.png":
         before = (tmp_path / name).stat()
         put(tmp_path, name, pixels=RAMP[::-1])
@@ -240,7 +248,9 @@ def test_the_stamp_follows_images_masks_and_cells_alone(tmp_path, table):
     assert len(set(stamps)) == 6
 
 
-def test_medmnist(tmp_path):
+@pytest.mark.parametrize("most", [10**6, 100], ids=["loaded", "streamed"])
+def test_medmnist(tmp_path, monkeypatch, most):
+    monkeypatch.setattr(medmnist, "MAX_LOADED", most)
     images = np.random.default_rng(0).integers(0, 256, (13, 8, 8, 3), np.uint8)
     arrays = {"train_images": images, "train_labels": np.arange(13)[:, None] % 11}
     np.savez_compressed(path := tmp_path / "a.npz", **arrays, test_images=images[:1], test_labels=[[10]])
@@ -249,6 +259,7 @@ def test_medmnist(tmp_path):
         (f"train/{n:05}", str(n % 11), "train") for n in range(13)
     ]
     assert np.array_equal([found.read(file).image for file in found.files[1:]], images)
+    assert np.array_equal([found.read(file).image for file in found.files[::-1]], [*images[::-1], images[0]])
     stamp = found.stamp()
     np.savez(path, train_images=images)
     assert found.stamp() != stamp
@@ -258,13 +269,12 @@ def test_medmnist(tmp_path):
 @pytest.mark.parametrize(
     ("images", "labels", "message"),
     [
-        (((4, 28, 28), "u1"), ((4, 14), "u1"), "14 labels for each image: multi-label"),
         (((4, 28, 28, 28), "u1"), ((4, 1), "u1"), "3-D volumes"),
         (((4, 3, 28, 28), "u1"), ((4, 1), "u1"), r"must be \[image, height, width\]"),
         (((4, 28, 28), "O"), ((4, 1), "u1"), "never loaded"),
         (((4, 28, 28), "u1"), ((4, 1), "O"), "never loaded"),
-        (((4, 28, 28), "u1"), ((5, 1), "u1"), "4 train_images but 5"),
-        (((900_000, 8000, 8000), "u1"), ((900_000, 1), "u1"), "third of the memory"),
+        (((4, 28, 28), "u1"), ((5, 1), "u1"), r"4 train_images but train_labels has the shape \(5"),
+        (((9_000_000, 80, 80), "u1"), ((9_000_000, 1), "u1"), "more than 1,000,000"),
         (((4, 9000, 9000), "u1"), ((4, 1), "u1"), "pixels"),
     ],
 )
@@ -313,7 +323,7 @@ def test_unlabelled_images(tmp_path, table):
     assert list_unlabelled(tmp_path / "new").files == [paired, File("top.png", "", None, ())]
     assert list_unlabelled(tmp_path / "new/images/1.png").files == [paired]
     assert list_unlabelled(table("file\nimg/2.png\n")).files == [File("img/2.png", "", None, ())]
-    assert list_unlabelled(table()).files == ROWS
+    assert list_unlabelled(table()).files == [File(row.path, "", None, ()) for row in ROWS]
 
 
 @pytest.mark.parametrize("masks", [["masks/a_mask.png"], ["ManualMask/leftMask/a.png", "ManualMask/rightMask/a.png"]])
@@ -348,3 +358,64 @@ def test_the_radiography_databases_own_files():
     pairs = [(found.read(file).image, found.read_mask(file)) for file in found.files]
     sizes = [(image.size, mask.size, cut(image, mask, 128, False).shape) for image, mask in pairs]
     assert sizes == [((299, 299), (256, 256), (128, 128, 1))] * 5
+
+
+@pytest.mark.parametrize(
+    "mask",
+    ["{c}/lung masks/{n}.png", "{c}/{n}_segmentation.png", "{c}/GT/{n}.png", "{c}/mask_{n}.png", "{c}/{n}-seg.png"],
+)
+def test_masks_under_any_usual_name(tmp_path, mask):
+    pairs = {f"Train/{c}/{n}.png": f"Train/{mask.format(c=c, n=n)}" for c in ("mask", "with_mask") for n in "xy"}
+    found = list_images(put(tmp_path, *pairs, *pairs.values()))
+    assert {file.path: file.masks for file in found.files} == {image: (mask,) for image, mask in pairs.items()}
+
+
+@pytest.mark.parametrize("out", [".", "a", "a/results"])
+def test_results_cannot_go_among_the_images(tmp_path, out):
+    put(tmp_path, "a/1.png", "b/1.png", "c/1.png")
+    with pytest.raises(InputError, match="give --out a folder of its own"):
+        list_images(tmp_path, out=(tmp_path / out).resolve())
+    (tmp_path / "reports/new").mkdir(parents=True)
+    assert len(list_images(tmp_path, out=tmp_path / "reports/new").files) == 3
+
+
+def test_folders_and_a_table_that_disagree_are_both_named(tmp_path):
+    put(tmp_path, "ill/1.png", "ill/2.png", "well/3.png", "well/4.png")
+    (tmp_path / "labels.csv").write_text("file,class,fold\n1,x,train\n2,y,test\n3,y,train\n4,y,test\n")
+    with pytest.raises(
+        InputError, match=r"(?s)its folders \(ill, well\), or the labels in labels.csv.*label: ''.*label: class"
+    ):
+        list_images(tmp_path)
+    for header, expected in {"": ["ill", "ill", "well", "well"], "class": ["x", "y", "y", "y"]}.items():
+        files = list_images(tmp_path, Layout(columns={"label": header})).files
+        assert [(file.label, file.split) for file in files] == list(zip(expected, ["train", "test"] * 2, strict=True))
+
+
+def test_a_table_without_a_split_takes_that_of_its_folders(tmp_path, table):
+    put(tmp_path, "train/1.png", "test/2.png")
+    path = table("path,label\ntrain/1.png,a\ntest/2.png,b\n")
+    assert [file.split for file in list_images(path).files] == ["test", "train"]
+    assert [file.split for file in list_images(path, Layout(columns={"split": ""})).files] == [None, None]
+
+
+@pytest.mark.parametrize("names", [["Anna", "Bert"], ["PA0", "PA1"], [""]])
+def test_an_external_set_of_one_class_whatever_its_subfolders(tmp_path, names):
+    put(tmp_path / "COVIDy", *(f"./{name}/1.png" for name in names))
+    found = list_images(tmp_path, Layout(classes={"COVIDy": "positive"}), least_classes=1)
+    assert [file.label for file in found.files] == ["positive"] * len(names)
+
+
+@pytest.mark.parametrize(
+    ("settings", "message"),
+    [
+        ({"where": {"patient": "p2"}}, "'patient' is never 'p2'; the choices are"),
+        ({"where": {"patent": "p1"}}, "no column 'patent'; did you mean 'patient'"),
+        ({"classes": {"Lesion": "x"}}, "no class 'Lesion'; did you mean 'Lésion'"),
+        ({"classes": {"*": "x"}}, "only 'x'"),
+        ({"join": "absent.csv"}, "cannot read .*absent.csv"),
+        ({"label": "nothing"}, "have no label"),
+    ],
+)
+def test_a_setting_that_fits_nothing_is_refused(table, settings, message):
+    with pytest.raises(InputError, match=message):
+        list_images(table(), Layout(**settings))

@@ -3,16 +3,14 @@
 from __future__ import annotations
 
 import json
-import re
 from collections import Counter
 from pathlib import Path
 
 from raybench.data.inputs import Inputs, list_inputs
+from raybench.data.patient_paths import ORIGINS
 from raybench.errors import some
 from raybench.results.writing import write_new
 from raybench.study.files import PRESETS, read_study
-
-PATIENT = r"(?i)(?:patient|subject|person|case|pid)[ _-]?(\d+)"
 
 
 def init(data: str | Path, *, out: str | Path = "study.yaml") -> Path:
@@ -41,12 +39,12 @@ def init(data: str | Path, *, out: str | Path = "study.yaml") -> Path:
 
 def _hints(inputs: Inputs) -> list[str]:
     files = [item.file for item in inputs.items]
-    if any(file.patient for file in files):
-        hints = ["# The data name each image's patient, and no patient will be in two splits."]
-    elif all(re.search(PATIENT, file.path) for file in files):
-        hints = [f"group: '{PATIENT}'  # finds the patient in a path, so that none is in two splits"]
-    else:
-        hints = [r"# group: 'patient(\d+)'  # if paths name patients, keep each patient in one split"]
+    origins = Counter(item.origin for item in inputs.items)
+    hints = [f"# {ORIGINS[origin]}, for {count:,} images." for origin, count in origins.items() if origin]
+    if origins[None]:
+        hints.append(f"# {origins[None]:,} images have no patient, unless they are DICOM files that name one.")
+    if set(origins) != {"table"}:
+        hints.append(r"# group: 'patient(\d+)'  # finds the patient in a path, so that none is in two splits")
     if any(file.split for file in files):
         hints.append("# The data come with a split, which is kept.")
     else:

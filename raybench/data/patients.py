@@ -40,19 +40,28 @@ HEADERS = frozenset().union(*_CERTAIN, *_POSSIBLE)
 
 
 def patient_column(table: pd.DataFrame) -> str | None:
-    """The header of the column that identifies patients, or failing that their lesions, studies or slides.
+    """The header of the column that identifies patients, or failing that their lesions, studies or slides."""
+    if len(found := patient_columns(table)) > 1:
+        raise InputError(f"several columns could be the patient: {some(found)}")
+    return found[0] if found else None
+
+
+def patient_columns(table: pd.DataFrame) -> list[str]:
+    """The columns whose headers most surely mean the patient.
 
     A header with other meanings, such as `group` or `case`, counts only if its column has enough distinct values.
     """
     for rank in (*_CERTAIN, *_POSSIBLE):
-        needed = 0 if rank in _CERTAIN else min(MIN_PATIENTS, len(table) / 2)
+        needed = 1 if rank in _CERTAIN else max(1, min(MIN_PATIENTS, len(table) / 2))
         columns = [(str(name), cells) for name, cells in table.items() if header_key(str(name)) in rank]
-        found = [name for name, cells in columns if len(set(patient_ids(cells)) - {None}) >= max(needed, 1)]
-        if len(found) > 1:
-            raise InputError(f"several columns could be the patient: {some(found)}")
-        if found:
-            return found[0]
-    return None
+        if found := [name for name, cells in columns if _distinct(cells) >= needed]:
+            return found
+    return []
+
+
+def patient_rank(header: str) -> int:
+    """0 for the headers that most surely mean the patient, and more for the others in `HEADERS`."""
+    return next(n for n, rank in enumerate((*_CERTAIN, *_POSSIBLE)) if header_key(header) in rank)
 
 
 def patient_ids(cells: Iterable[object]) -> list[str | None]:
@@ -71,3 +80,7 @@ def patient_key(text: str) -> str:
     """What all spellings of an id share: its words and numbers, without case, punctuation or leading zeros."""
     text = re.sub(r"^(\d+)[.,]0+$", r"\1", unicodedata.normalize("NFKC", text).casefold())
     return " ".join(part.lstrip("0") or "0" for part in re.findall(r"^-(?=\d)|\d+|[^\W\d_]+", text)) or text
+
+
+def _distinct(cells: pd.Series) -> int:
+    return sum(not NOBODY.fullmatch(text) for text in set(map(as_text, cells)))

@@ -12,7 +12,7 @@ import numpy as np
 import pandas as pd
 from pydantic import TypeAdapter
 
-from raybench.data.audit import audit, named_patients
+from raybench.data.audit import audit
 from raybench.data.dataset import Audit, Dataset, PreparedSplits, by_variant
 from raybench.data.inputs import Inputs, Item
 from raybench.data.marked import contact_sheet
@@ -69,7 +69,6 @@ def _read(
     inputs: Inputs, data: Data, variants: Sequence[DataVariant], masks: Masks, store: Store, progress: Progress
 ) -> Json:
     views = list(dict.fromkeys(variant.view for variant in variants))
-    named_patients(inputs.items, data.group)  # a mistyped pattern is refused before the long part
     scans, _ = scan_inputs(inputs, data, views, masks, progress)
     found = audit(inputs.items, scans, data, masks.implausible)
     samples = found.samples[found.samples.split != "excluded"]

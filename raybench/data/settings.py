@@ -3,7 +3,7 @@
 import re
 from collections.abc import Callable
 from contextlib import suppress
-from typing import Annotated, Any, Literal, NamedTuple
+from typing import Annotated, Any, Literal, NamedTuple, Self
 
 from pydantic import (
     AfterValidator,
@@ -13,6 +13,7 @@ from pydantic import (
     ValidationInfo,
     WrapValidator,
     field_validator,
+    model_validator,
 )
 
 from raybench.config.settings import Located, Many, Replicates, Settings, located
@@ -60,12 +61,51 @@ class Split(Settings):
     """Without folds, whether `each` seed trains on a `fraction` subset of its own."""
 
 
-class External(Settings):
+def _compiles(pattern: str) -> str:
+    try:
+        re.compile(pattern)
+    except re.error as error:
+        raise ValueError(f"not a regular expression: {error}") from None
+    return pattern
+
+
+def _listed(given: Any) -> Any:
+    """One value stands for a list of it, and nothing for a blank cell."""
+    return ["" if value is None else value for value in (given if isinstance(given, list | tuple) else [given])]
+
+
+Pattern = Annotated[str, AfterValidator(_compiles)]
+
+
+class Layout(Settings):
+    """How a data set is read, where that cannot be told from its files."""
+
+    columns: dict[Literal["path", "label", "patient", "split", "mask"], str | tuple[str, ...]] = Field({})
+    """A label table's headers, where they are not the usual ones. The label may be a list of 0/1 columns."""
+    label: Pattern | None = None
+    """A regular expression that finds the class in a file's path: its first bracket, or else all of it."""
+    classes: dict[str, str | None] = Field({})
+    """The study's name for each label that it renames or merges, or nothing to leave that label out."""
+    where: dict[str, Annotated[tuple[str, ...], BeforeValidator(_listed)]] = Field({})
+    """Keeps the rows that have one of these values in each of these columns."""
+    join: Many[Located] = ()
+    """Further tables, matched on the image or else on the patient."""
+
+    @model_validator(mode="after")
+    def _one_source_each(self) -> Self:
+        if lists := [role for role, header in self.columns.items() if role != "label" and not isinstance(header, str)]:
+            raise ValueError(f"columns.{lists[0]} should be one header")
+        if self.label and self.columns.get("label"):
+            raise ValueError("`label` and `columns.label` both give the class; keep one")
+        if odd := [name for name in self.classes.values() if name is not None and (not name or "|" in name)]:
+            raise ValueError(f"classes: '{odd[0]}' cannot be the name of a class")
+        return self
+
+
+class External(Layout):
     """A further test set."""
 
     path: Located
-    classes: dict[str, str | None] = Field({})
-    """The study's name for each of its classes that is called otherwise, or nothing to leave it out."""
     same_ids: bool = True
     """Whether a patient id means the same person as it does in the study's own data."""
 
@@ -98,10 +138,10 @@ def _window(given: Any, validate: Callable[[Any], Window]) -> Window:
     raise ValueError("should be fitted, image, min-max, or the values of black and white, as in [-1000, 400]")
 
 
-class Data(Settings):
+class Data(Layout):
     path: str = Field(min_length=1)
-    columns: dict[Literal["path", "label", "patient", "split", "mask"], str] = Field({})
-    """A label table's headers, where they are not the usual ones."""
+    subgroups: Many[str] = ()
+    """Columns of the label table. The report scores each of their values."""
     size: int = Field(128, ge=8, le=1024)
     view: View = "full"
     colour: bool | None = None
@@ -111,11 +151,16 @@ class Data(Settings):
     pad: bool = False
     """Keep each image's shape, centred on black, instead of squeezing it to a square."""
     split: Split = Split()
-    group: str | None = None
-    """A regular expression that finds the patient in a file's path: its first bracket, or else all of it."""
+    group: Pattern | None = None
+    """A regular expression that finds the patient in a file's path: its first bracket, or else all of it.
+
+    By default patients are inferred from the paths, which a blank turns off.
+    """
     exclude: Many[str] = ()
     """Paths to leave out, in which `*` stands for anything."""
     unreadable: Literal["stop", "exclude"] = "stop"
+    two_level: Literal["exclude", "keep"] = "exclude"
+    """What becomes of images that look like masks, where the others are photographs."""
     external: dict[str, Annotated[External, _short_for("path")]] = Field({})
     marks: Annotated[Marks | None, _short_for("source")] = None
     segmenter: Annotated[Segmenter, _short_for("pairs")] = Segmenter()
@@ -133,12 +178,3 @@ class Data(Settings):
     @classmethod
     def _located(cls, path: str, info: ValidationInfo) -> str:
         return path if path == PHANTOMS else located(path, info)
-
-    @field_validator("group")
-    @classmethod
-    def _compiles(cls, pattern: str | None) -> str | None:
-        try:
-            re.compile(pattern or "")
-        except re.error as error:
-            raise ValueError(f"not a regular expression: {error}") from None
-        return pattern

@@ -111,7 +111,7 @@ def _cells(sheet: CalamineSheet) -> Rows:
 
 
 def _header(rows: Rows, headers: Collection[str]) -> tuple[tuple[int, int], int]:
-    """How well the likeliest row fits as the header, and its place."""
+    """How well the likeliest row fits as the header, and its index."""
     fits = [
         (len({header_key(cell) for cell in row}.intersection(headers)), sum(map(bool, row)))
         for row in rows[:MAX_TITLE_ROWS]
@@ -121,11 +121,11 @@ def _header(rows: Rows, headers: Collection[str]) -> tuple[tuple[int, int], int]
 
 
 def _below_header(rows: Rows, headers: Collection[str]) -> pd.DataFrame:
-    (_, filled), place = _header(rows, headers)
+    (_, filled), index = _header(rows, headers)
     if not filled:
         raise ValueError("it is empty")
-    names, kept = rows[place], {}
-    for number, row in enumerate(rows[place + 1 :], place + 2):
+    names, kept = rows[index], {}
+    for number, row in enumerate(rows[index + 1 :], index + 2):
         if any(row[len(names) :]):
             raise ValueError(f"line {number} has more values than the header; quote those that hold the delimiter")
         if any(row) and row != names:  # tables that were joined repeat their header

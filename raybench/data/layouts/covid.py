@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from dataclasses import replace
 from pathlib import Path
 
 from raybench.data.images import SUFFIXES
@@ -47,9 +48,8 @@ def list_covidx(lists: list[Path]) -> Listing:
             start = next((n for n in range(1, end) if " ".join(fields[n : end + 1]) in present), end)
             name, patient = " ".join(fields[start : end + 1]), " ".join(fields[:start])
             rows.append(File(f"{split}/{name}", fields[end + 1], split, (), patient))
-    return list_rows(
-        root, root, rows, Note("Labels, patients and the split are from COVIDx lists", tuple(names), "reading")
-    )
+    note = Note("Labels, patients and the split are from COVIDx lists", tuple(names), "reading")
+    return list_rows(root, root, rows, [note])
 
 
 def is_covid_ct(root: Path) -> bool:
@@ -67,7 +67,8 @@ def list_covid_ct(root: Path) -> Listing:
         for split in ("train", "val", "test"):
             lines = _lines(root / "Data-split" / label / f"{split}CT_{label}.txt")
             rows += [File(folder + name, label, split, ()) for _, name in lines]
-    return list_rows(root, root, rows, Note("Labels and the split are from COVID-CT's lists", topic="reading"))
+    listing = list_rows(root, root, rows, [Note("Labels and the split are from COVID-CT's lists", topic="reading")])
+    return replace(listing, may_name_patients=False)  # the names are those of papers and their pages
 
 
 def _split(text: Path) -> str:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 import re
 from dataclasses import dataclass, field
-from functools import reduce
+from functools import lru_cache, reduce
 from pathlib import Path
 
 from PIL import Image, ImageChops
@@ -17,7 +17,6 @@ from raybench.storage.store import digest
 
 MAX_IMAGES = 1_000_000
 MAX_CLASSES = 1_000
-ONE_LABEL = "multi-label data is not supported, so give each image one class"
 SPLIT = re.compile(
     r"((seg|data|img|images?)[ _-])?"
     r"((?P<train>train(ing)?)|(?P<val>val(id(ate|ation)?)?|dev)|(?P<test>test(ing)?|hold[ _-]?out))"
@@ -34,6 +33,10 @@ class File:
     split: str | None
     masks: tuple[str, ...]
     patient: str | None = None
+    subgroups: tuple[str | None, ...] = ()
+    """Its value in each column of `data.subgroups`."""
+    unwanted: str | None = None
+    """Why the study leaves it out."""
 
 
 @dataclass(frozen=True)
@@ -45,6 +48,10 @@ class Listing:
     """Files among the folders that are not images of a class."""
     notes: list[Note] = field(default_factory=list)
     """How the data was understood, in sentences for the report."""
+    passed_over: list[str] = field(default_factory=list)
+    """Images that the listing chose not to use, which `data.exclude` may name all the same."""
+    may_name_patients: bool = True
+    """False where the paths are known to name something else, such as a row of an array."""
 
     def read(self, file: File) -> Scan:
         return decode(self.root / file.path)
@@ -73,10 +80,22 @@ def state(path: str | Path) -> tuple[int, ...]:
     return stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns
 
 
+@lru_cache(maxsize=4096)
 def split_named(name: str) -> str | None:
     """`train`, `val` or `test`, from any usual spelling."""
     match = SPLIT.fullmatch(name)
     return match and next(split for split, spelled in match.groupdict().items() if spelled)
+
+
+def split_in_name(name: str) -> str | None:
+    """The split that a file's name tells: that of its first such word, as in `train_val_list` or `trainLabels`."""
+    words = re.findall(r"[A-Z]+(?![a-z])|[A-Za-z][a-z]*", name)
+    return next(filter(None, map(split_named, words)), None)
+
+
+def split_of_folders(path: str) -> str | None:
+    """The split that the first such folder in a path tells."""
+    return next(filter(None, map(split_named, path.split("/")[:-1])), None)
 
 
 def check_counts(source: Path, images: int = 0, classes: int = 0) -> None:

@@ -5,74 +5,113 @@ from __future__ import annotations
 import os
 import posixpath
 import unicodedata
-from collections.abc import Iterator
+from collections.abc import Callable
 from functools import cached_property
 from pathlib import Path
 
+from raybench.data.layouts.advice import paste
+from raybench.data.layouts.copies import one_picture
 from raybench.data.layouts.listing import split_named
-from raybench.data.layouts.masks import separate, stem
-from raybench.data.layouts.tree import walk
+from raybench.data.layouts.masks import may_hold_masks, stem
+from raybench.data.layouts.tree import Tree, survey
 from raybench.errors import InputError, some
 
 
 class Locator:
-    """Finds files from a table's folder. The folder is searched only if some name is not a path."""
+    """Finds images by name below `root`. Unless its `tree` is given, that is searched only if some name is no path."""
 
-    def __init__(self, table: Path, ignore: Path | None) -> None:
-        self.table, self.ignore = table, ignore
-        self.folder = table.parent.resolve().as_posix()
+    def __init__(self, root: Path, out: Path | None, excluded: Callable[[str], bool], tree: Tree | None = None) -> None:
+        self.root = root.resolve().as_posix().rstrip("/")
+        self.out = out
+        self.excluded = excluded
+        self.tree = tree
+        self.twice: set[str] = set()
+        """Files that were passed over for another with the same picture."""
+        self._endings: dict[int, dict[str, list[str]]] = {}
 
-    def find(self, cell: str, label: str, split: str | None, mask: bool = False) -> str:
-        """An absolute path. That of a file which is nowhere is kept, so that all missing files are named together."""
-        name = posixpath.normpath(cell.replace("\\", "/"))
-        if os.path.isfile(given := self._absolute(name)):  # noqa: PTH113 - making a Path takes longer than the call
-            return given
-        matches = self._matches(_folded(name))
-        if len(matches) > 1:
-            matches = separate(matches)[mask] or matches
-            matches = [path for path in matches if _folded(label) in _folded(path).split("/")] or matches
-            matches = [path for path in matches if split and split in map(split_named, path.split("/"))] or matches
-        if len(matches) > 1:
+    def candidates(self, cell: str, folder: str) -> list[str]:
+        """The absolute paths of the files that a cell may mean, in a table that lies in `folder`."""
+        name = _normal(cell)
+        path = _absolute(folder, name)
+        if (self.tree and path in self._paths) or os.path.isfile(path):  # noqa: PTH113 - faster than making a Path
+            return [path]
+        if matches := self._matches(_folded(name)):
+            return matches
+        above = _absolute(folder, f"../{name}" if path != name else name)  # the table may have a folder of its own
+        return [above] if os.path.isfile(above) else []  # noqa: PTH113
+
+    def choose(self, matches: list[str], cell: str, table: Path, label: str, split: str | None, mask: bool) -> str:
+        """One of a cell's `candidates`. A file that is nowhere keeps its name, so all missing are named together."""
+        if len(matches) < 2:
+            return matches[0] if matches else _absolute(table.parent.resolve().as_posix(), _normal(cell))
+        tests: list[Callable[[str], object]] = [
+            lambda path: not self.excluded(path),
+            lambda path: may_hold_masks(posixpath.dirname(path)) == mask,
+            lambda path: _folded(label) in _folded(path).split("/"),
+            lambda path: split and split in map(split_named, path.split("/")),
+        ]
+        for test in tests:
+            matches = [path for path in matches if test(self.relative(path))] or matches
+        if (chosen := one_picture(matches)) is None:
+            names = sorted(map(self.relative, matches))
             raise InputError(
-                f"'{cell}' in {self.table} could be any of {some(sorted(matches), 3)}; give its whole path"
+                f"'{cell}' in {table} could be any of {some(names, 3)}; give its whole path, or leave a folder out:"
+                + paste(exclude=[posixpath.dirname(names[-1]) or names[-1]])
             )
-        if matches:
-            return self._absolute(matches[0])
-        above = self._absolute(posixpath.join("..", name))  # the table may have a folder of its own
-        return above if Path(above).is_file() else given
+        self.twice.update(self.relative(path) for path in matches if path != chosen)
+        return chosen
 
-    def _absolute(self, name: str) -> str:
-        return name if name.startswith("/") else posixpath.normpath(f"{self.folder}/{name}")
+    def relative(self, path: str) -> str:
+        return path.removeprefix(f"{self.root}/")
 
     def _matches(self, name: str) -> list[str]:
         """Images whose path ends in `name`, or else that `name` ends in, as it does if written on another machine.
 
         A shared base name is not enough: a missing `COVID/1.png` must not become `Normal/1.png`.
         """
-        if name in self._by_ending:
-            return self._by_ending[name]
-        for ending in _endings(name):
-            if whole := [path for path in self._by_ending.get(ending, ()) if path.count("/") == ending.count("/")]:
-                return whole
+        if found := self._by_ending(name.count("/") + 1).get(name):
+            return found
+        while name := name.partition("/")[2]:
+            if found := self._by_path.get(name):
+                return found
         return []
 
     @cached_property
-    def _by_ending(self) -> dict[str, list[str]]:
-        index: dict[str, list[str]] = {}
-        for folder in walk(Path(self.folder), self.ignore):
-            for path in folder.images:
-                for ending in _endings(_folded(path)):
-                    for spelling in {ending, stem(ending)}:
-                        index.setdefault(spelling, []).append(path)
-        return index
+    def _paths(self) -> dict[str, str]:
+        """Each image's absolute path, and its folded path from the root."""
+        self.tree = self.tree or survey(Path(self.root or "/"), self.out)
+        return {f"{self.root}/{path}": _folded(path) for path in self.tree.images}
+
+    @cached_property
+    def _by_path(self) -> dict[str, list[str]]:
+        return _index(self._paths)
+
+    def _by_ending(self, parts: int) -> dict[str, list[str]]:
+        if parts not in self._endings:
+            deep = {path: name for path, name in self._paths.items() if name.count("/") >= parts - 1}
+            self._endings[parts] = _index({path: "/".join(name.split("/")[-parts:]) for path, name in deep.items()})
+        return self._endings[parts]
+
+
+def _index(names: dict[str, str]) -> dict[str, list[str]]:
+    """The paths by name, with and without its extension."""
+    index: dict[str, list[str]] = {}
+    for path, name in names.items():
+        for spelling in {name, stem(name)}:
+            index.setdefault(spelling, []).append(path)
+    return index
+
+
+def _normal(cell: str) -> str:
+    return posixpath.normpath(cell.replace("\\", "/"))
+
+
+def _absolute(folder: str, name: str) -> str:
+    if name.startswith("/"):
+        return name
+    return posixpath.normpath(f"{folder}/{name}") if name.startswith(".") else f"{folder.rstrip('/')}/{name}"
 
 
 def _folded(name: str) -> str:
     """Windows and macOS mind neither case nor how an accent is encoded, so tables made there do not."""
-    return unicodedata.normalize("NFC", name).casefold()
-
-
-def _endings(path: str) -> Iterator[str]:
-    while path:
-        yield path
-        path = path.partition("/")[2]
+    return name.lower() if name.isascii() else unicodedata.normalize("NFC", name).casefold()

@@ -3,67 +3,94 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from functools import lru_cache
 
 from raybench.data.images import SUFFIXES
-from raybench.data.layouts.tree import Parts
+from raybench.data.layouts.listing import split_named
 
 # The last names in each are those of the Montgomery and Shenzhen sets.
-IMAGES = {"image", "images", "cxr_png"}
+IMAGES = {"image", "images", "img", "imgs", "cxr_png"}
 MASKS = {"mask", "masks", "manualmask", "leftmask", "rightmask"}
-MASK_SUFFIX = re.compile(r"[_-]mask(_\d+)?$", re.IGNORECASE)
+"""Folders that hold masks, whatever is in them."""
+_WORD = r"(masks?|seg|segmentations?|gt|ground[ _-]?truths?|annotations?|labels?)"
+MASK_FOLDER = re.compile(rf"(.*[ _-])?{_WORD}|.*masks|masks?[ _-].*", re.IGNORECASE)
+"""Folders that hold masks if their files are named after images, such as `lung masks`."""
+MASK_AFFIX = re.compile(rf"[ _.-]{_WORD}(_?\d+)?$|^(mask|seg|gt)[_-]", re.IGNORECASE)
+
+Key = tuple[str, str]
+"""A folder, and a file's name without its extension."""
 
 
-def separate(paths: list[str], class_depth: int = 0) -> tuple[list[str], list[str]]:
-    """The images and the masks, sorted. A mask lies in a `masks` folder, or is an image's name with `_mask` added.
+def separate(paths: list[str], has_classes: bool = False) -> tuple[list[str], dict[str, tuple[str, ...]], list[str]]:
+    """The images, sorted; the masks of each that has any; and the masks of no image.
 
-    The first `class_depth` folders of a path name a class, which may well be called `mask`.
+    With `has_classes`, the first folder that is not a split is a class, which may well be called `mask`.
     """
-    keys = {path: _key(path) for path in paths if not _holds_masks(path.rpartition("/")[0], class_depth)}
-    taken = set(keys.values())
-    images = {path for path, key in keys.items() if (owner := _owner(key)) == key or owner not in taken}
-    return sorted(images), sorted(path for path in paths if path not in images)
+    folders = {folder: _below_class(folder) if has_classes else folder for folder in set(map(_folder, paths))}
+    certain = {folder for folder, rest in folders.items() if _holds_masks(rest)}
+    possible = {folder for folder, rest in folders.items() if may_hold_masks(rest)}
+    candidates = [path for path in paths if _folder(path) in possible or _has_affix(path)]
+    masks = masks_of((path for path in paths if _folder(path) not in certain), candidates)
+    paired = {mask for each in masks.values() for mask in each}
+    certain |= possible & {_folder(mask) for mask in paired if not _has_affix(mask)}
+    strays = [path for path in candidates if _folder(path) in certain and path not in paired]
+    return sorted(set(paths).difference(paired, strays)), masks, strays
 
 
 def masks_of(images: Iterable[str], candidates: list[str]) -> dict[str, tuple[str, ...]]:
     """The masks among `candidates`, for each image that has any."""
-    keys = {image: _key(image) for image in images} if candidates else {}
-    taken = set(keys.values())
-    found: dict[tuple[Parts, str], list[str]] = {}
+    owners: dict[Key, list[str]] = {}
+    for image in images if candidates else ():
+        folder, _, name = image.rpartition("/")
+        owners.setdefault((_without(folder, IMAGES), stem(name)), []).append(image)
+    found: dict[str, list[str]] = {}
     for path in sorted(candidates):
-        key, among_masks = _key(path), _holds_masks(path.rpartition("/")[0], 0)
-        if among_masks or _owner(key) != key:
-            found.setdefault(key if among_masks and key in taken else _owner(key), []).append(path)
-    return {image: tuple(found[key]) for image, key in keys.items() if key in found}
+        for image in next((owners[key] for key in _possible_owners(path) if key in owners), ()):
+            found.setdefault(image, []).append(path)
+    return {image: tuple(masks) for image, masks in found.items()}
 
 
-def shared_folder(parts: Iterable[str]) -> Parts:
+@lru_cache
+def shared_folder(folder: str) -> str:
     """What the folders of an image and of its masks have in common."""
-    return tuple(part for part in parts if part.lower() not in IMAGES and part.lower() not in MASKS)
+    return "/".join(part for part in _without(folder, IMAGES, MASKS).split("/") if not MASK_FOLDER.fullmatch(part))
 
 
 def stem(path: str) -> str:
     """Without an image's extension. Other dots stay, since DICOM files are often named `1.2.840.1`."""
-    return (
-        path.rsplit(".", 2 if path.lower().endswith(".nii.gz") else 1)[0] if path.lower().endswith(SUFFIXES) else path
-    )
+    lower = path.lower()
+    return path.rsplit(".", 2 if lower.endswith(".nii.gz") else 1)[0] if lower.endswith(SUFFIXES) else path
 
 
-def _key(path: str) -> tuple[Parts, str]:
+def _possible_owners(path: str) -> Iterator[Key]:
+    """Where the image would be, if this file is its mask."""
     folder, _, name = path.rpartition("/")
-    return _shared(folder), stem(name)
+    own = _without(folder, IMAGES), stem(name)
+    for place in dict.fromkeys([own[0], _without(folder, IMAGES, MASKS), shared_folder(folder)]):
+        yield from (key for key in ((place, own[1]), (place, MASK_AFFIX.sub("", own[1]))) if key != own)
 
 
-def _owner(key: tuple[Parts, str]) -> tuple[Parts, str]:
-    return key[0], MASK_SUFFIX.sub("", key[1])
+def _without(folder: str, *names: set[str]) -> str:
+    return "/".join(part for part in folder.split("/") if not any(part.lower() in each for each in names))
 
 
-@lru_cache
-def _shared(folder: str) -> Parts:
-    return shared_folder(filter(None, folder.split("/")))
+def _folder(path: str) -> str:
+    return path.rpartition("/")[0]
 
 
-@lru_cache
-def _holds_masks(folder: str, class_depth: int) -> bool:
-    return not MASKS.isdisjoint(folder.lower().split("/")[class_depth:])
+def _has_affix(path: str) -> bool:
+    return MASK_AFFIX.search(stem(path.rpartition("/")[2])) is not None
+
+
+def _below_class(folder: str) -> str:
+    parts = folder.split("/")
+    return "/".join(parts[next((n + 1 for n, part in enumerate(parts) if not split_named(part)), len(parts)) :])
+
+
+def _holds_masks(folder: str) -> bool:
+    return not MASKS.isdisjoint(folder.lower().split("/"))
+
+
+def may_hold_masks(folder: str) -> bool:
+    return _holds_masks(folder) or any(map(MASK_FOLDER.fullmatch, folder.split("/")))

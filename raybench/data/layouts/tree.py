@@ -4,52 +4,95 @@ from __future__ import annotations
 
 import os
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
+from functools import cached_property
 from pathlib import Path
 
 from raybench.data.images import VOLUME_SUFFIXES, VOLUMES, is_image
+from raybench.data.layouts.copies import nested_copies
 from raybench.data.layouts.listing import check_counts
 from raybench.errors import InputError
+from raybench.results.notes import Note
 
 CLUTTER = {"__macosx", "thumbs.db", "desktop.ini", "dicomdir"}
-
-Parts = tuple[str, ...]
+RESULTS = ({".raybench"}, {".raybench.lock"}, {"duplicates.parquet", "shortcuts.parquet"})
+"""A folder that has all the files of one of these sets holds raybench's results."""
+EXAMPLES = 20
+"""The most file names that a note keeps."""
 
 
 @dataclass(frozen=True)
-class Folder:
-    parts: Parts
+class Tree:
+    """What lies below a folder, as paths from it with forward slashes."""
+
+    root: Path
     folders: list[str]
-    """The names of those in it."""
     images: list[str]
-    """Paths from the root, like `others`."""
     others: list[str]
+    copies: list[str] = field(default_factory=list)
+    """Images that are stored again in a copy of their folder. They are not among `images`."""
+    results: list[str] = field(default_factory=list)
+    """Folders of results, which were not entered."""
+
+    @cached_property
+    def children(self) -> list[str]:
+        return sorted(folder for folder in self.folders if "/" not in folder)
+
+    @property
+    def notes(self) -> list[Note]:
+        found = {
+            "Images that are stored twice, and counted once": self.copies,
+            "Folders of results among the data, which were passed over": self.results,
+        }
+        return [counted(what, paths) for what, paths in found.items() if paths]
+
+    def inside(self, child: str) -> Tree:
+        def moved(paths: list[str]) -> list[str]:
+            return [path[len(child) + 1 :] for path in paths if path.startswith(f"{child}/")]
+
+        return replace(
+            self,
+            root=self.root / child,
+            folders=moved(self.folders),
+            images=moved(self.images),
+            others=moved(self.others),
+            copies=[path.removeprefix(f"{child}/") for path in self.copies],
+        )
 
 
-def walk(root: Path, ignore: Path | None = None, enter: Callable[[Parts], bool] | None = None) -> Iterator[Folder]:
-    """Each folder, the root first, without clutter. `ignore` is where results are written."""
-    count = 0
-    waiting: list[tuple[Parts, tuple[Path, ...]]] = [((), (root.resolve(),))]
-    while waiting:
-        parts, trail = waiting.pop()  # the trail is where each part really lies
-        folder, prefix = Folder(parts, [], [], []), "".join(f"{part}/" for part in parts)
-        for entry in _entries(trail[-1]):
-            if _surely(entry.is_dir):
-                inner = Path(entry).resolve() if entry.is_symlink() else Path(entry)
-                loops = entry.is_symlink() and any(passed.is_relative_to(inner) for passed in trail)
-                if not loops and not _holds_results(inner, ignore):
-                    folder.folders.append(entry.name)
-                    if enter is None or enter((*parts, entry.name)):
-                        waiting.append(((*parts, entry.name), (*trail, inner)))
-            else:
-                (folder.images if is_image(entry) else folder.others).append(prefix + entry.name)
-                check_counts(root, images=(count := count + 1))
+def survey(root: Path, out: Path | None = None, enter: Callable[[str], bool] | None = None) -> Tree:
+    """Everything below `root` but clutter, results and copies of folders.
+
+    `out` is where results will be written, and `enter` says which folders to look into.
+    """
+    tree = _walk(root, enter)
+    copies = nested_copies(root, tree.images)
+    images = sorted(path for path in tree.images if path not in copies)
+    # A folder that holds nothing but results or copies is no class, not even an empty one.
+    emptied = [*tree.results, *{path.rpartition("/")[0] for path in copies}]
+    if out and out.is_relative_to(root.resolve()):
+        emptied.append(out.relative_to(root.resolve()).as_posix())
+    gone = {folder for path in emptied for folder in ancestors(path)}
+    if gone:
+        gone -= {folder for path in {image.rpartition("/")[0] for image in images} for folder in ancestors(path)}
+    folders = [folder for folder in tree.folders if not gone or gone.isdisjoint(ancestors(folder))]
+    return Tree(root, folders, images, sorted(tree.others), sorted(copies), sorted(tree.results))
+
+
+def look(folder: Path) -> Tree:
+    """What lies directly in one folder."""
+    return _walk(folder, enter=lambda _: False)
+
+
+def ancestors(folder: str) -> Iterator[str]:
+    """The folder and those above it, without the root."""
+    while folder:
         yield folder
+        folder = folder.rpartition("/")[0]
 
 
-def look(folder: Path, ignore: Path | None = None) -> Folder:
-    """What lies in one folder."""
-    return next(walk(folder, ignore))
+def counted(what: str, paths: list[str]) -> Note:
+    return Note(f"{what}: {len(paths):,}", tuple(sorted(paths)[:EXAMPLES]), "reading")
 
 
 def refuse_volumes(root: Path, others: list[str]) -> None:
@@ -58,22 +101,44 @@ def refuse_volumes(root: Path, others: list[str]) -> None:
         raise InputError(f"{root / volume}: {VOLUMES}")
 
 
-def _entries(folder: Path) -> Iterator[os.DirEntry[str]]:
+def _walk(root: Path, enter: Callable[[str], bool] | None) -> Tree:
+    """It works on strings, since making a Path for each folder would take longer than reading the folder."""
+    tree = Tree(root, [], [], [])
+    waiting: list[tuple[str, tuple[str, ...]]] = [("", (str(root.resolve()),))]
+    while waiting:
+        folder, trail = waiting.pop()  # the trail has the real path of each folder on the way here
+        entries = _entries(trail[-1])
+        if folder and any(entries.keys() >= names for names in RESULTS):
+            tree.results.append(folder)
+            continue
+        if folder:
+            tree.folders.append(folder)
+        for name, entry in entries.items():
+            if name.startswith((".", "~$")) or name.lower() in CLUTTER:  # Office keeps a `~$` file beside an open one
+                continue
+            path = f"{folder}/{name}" if folder else name
+            if not _is_folder(entry):
+                (tree.images if is_image(entry) else tree.others).append(path)
+            elif enter and not enter(path):
+                tree.folders.append(path)
+            elif not entry.is_symlink():
+                waiting.append((path, (*trail, entry.path)))
+            elif not any(Path(passed).is_relative_to(Path(entry).resolve()) for passed in trail):  # or it would loop
+                waiting.append((path, (*trail, str(Path(entry).resolve()))))
+        check_counts(root, images=len(tree.images) + len(tree.others))
+    return tree
+
+
+def _entries(folder: str) -> dict[str, os.DirEntry[str]]:
     try:
         with os.scandir(folder) as entries:
-            # Office keeps a `~$` file beside each that is open.
-            yield from (e for e in entries if not e.name.startswith((".", "~$")) and e.name.lower() not in CLUTTER)
+            return {entry.name: entry for entry in entries}
     except OSError as error:
         raise InputError(f"cannot read {folder}: {error.strerror}") from None
 
 
-def _surely(test: Callable[[], bool]) -> bool:
-    """What cannot be opened is counted among the other files."""
+def _is_folder(entry: os.DirEntry[str]) -> bool:
     try:
-        return test()
+        return entry.is_dir()
     except OSError:
         return False
-
-
-def _holds_results(folder: Path, results: Path | None) -> bool:
-    return results is not None and (folder == results or (folder.name == "reports" and folder == results.parent))

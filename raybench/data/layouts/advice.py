@@ -1,0 +1,54 @@
+"""The lines of a study that a refusal offers, ready to paste."""
+
+from __future__ import annotations
+
+import re
+import textwrap
+from collections import Counter
+from collections.abc import Sequence
+from typing import Any
+
+import yaml
+
+from raybench.data.layouts.listing import split_named
+from raybench.data.layouts.masks import IMAGES
+from raybench.errors import some
+
+MAX_VALUES = 12
+"""A part of the paths with more distinct values than this is not offered as the class."""
+MAX_OFFERS = 4
+SAMPLE = 2000
+
+
+def paste(**settings: object) -> str:
+    """Keys of `data` as YAML, on lines of their own, to end a message with."""
+    lines = (yaml.safe_dump([{k: v}], default_flow_style=True, **_PLAIN).strip()[2:-2] for k, v in settings.items())
+    return "\n\n  data:\n" + "".join(f"    {line}\n" for line in lines)
+
+
+def for_external(message: str, name: str) -> str:
+    """A message with its lines of study moved under an external set."""
+
+    def moved(block: re.Match[str]) -> str:
+        return f"  data:\n    external:\n      {name}:\n{textwrap.indent(block[1], '    ')}"
+
+    return re.sub(r"^  data:\n((?:    (?!exclude:).*\n)+)", moved, message, flags=re.MULTILINE)
+
+
+_PLAIN: dict[str, Any] = {"sort_keys": False, "allow_unicode": True, "width": 10**6}
+
+
+def label_offers(paths: Sequence[str]) -> str:
+    """For each folder or word of the paths that could be the class, its values and the `label` that takes it."""
+    sample = paths[:: max(1, len(paths) // SAMPLE)]
+    depth = min((path.count("/") for path in sample), default=0)
+    offers: dict[frozenset[str], str] = {}
+    patterns = [r"[ _-]([^ _/.-]+)\.\w+$", r"[ _-]([^ _/.-]+)/[^/]+$", r"([^/]+)/[^/]+$", r"(?:^|/)([A-Za-z]+)[^/]*$"]
+    patterns[2:2] = ["^" + (f"(?:[^/]+/){{{level}}}" if level else "") + "([^/]+)/" for level in range(depth)]
+    for pattern in patterns:
+        found = [re.search(pattern, path) for path in sample]
+        values = Counter(match[1] for match in found if match)
+        storage = any(split_named(value) or value.lower() in IMAGES for value in values)
+        if all(found) and 2 <= len(values) <= MAX_VALUES and not storage:
+            offers.setdefault(frozenset(values), f"\nFor the classes {some(sorted(values), 6)}:{paste(label=pattern)}")
+    return "".join(list(offers.values())[:MAX_OFFERS])
