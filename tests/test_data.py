@@ -171,7 +171,8 @@ def test_fractions_are_nested_and_keep_the_classes_proportions():
 def test_listed_marks_leave_training_and_top_up_the_test_set(read, root, tmp_path, form, header):
     marked = [root / "clear" / "images" / f"patient{n}-0.png" for n in range(10)]
     (tmp_path / "marks.txt").write_text(header + "".join(form.format(name=f.name, stem=f.stem) for f in marked))
-    samples = read(root, split={"val": 3, "test": 3}, marks={"source": str(tmp_path / "marks.txt"), "test": 4}).samples
+    marks = {"source": str(tmp_path / "marks.txt"), "test": 4}
+    samples = read(root, split={"val": 3, "test": 3}, marks=marks, group="").samples
     assert set(samples.path[samples.marked]) == {f"clear/images/{file.name}" for file in marked}
     assert samples.split[samples.marked].value_counts().to_dict() == {"excluded": 6, "test": 4}
     assert (samples.query("label == 'clear' and not marked").split == "test").sum() == 3

@@ -67,7 +67,9 @@ def _possible_owners(path: str) -> Iterator[Key]:
     """Where the image would be, if this file is its mask."""
     folder, _, name = path.rpartition("/")
     own = _without(folder, IMAGES), stem(name)
-    for place in dict.fromkeys([own[0], _without(folder, IMAGES, MASKS), shared_folder(folder)]):
+    above, _, last = own[0].rpartition("/")
+    beside = above if MASK_FOLDER.fullmatch(last) else own[0]
+    for place in dict.fromkeys([own[0], beside, _without(folder, IMAGES, MASKS), shared_folder(folder)]):
         yield from (key for key in ((place, own[1]), (place, MASK_AFFIX.sub("", own[1]))) if key != own)
 
 
