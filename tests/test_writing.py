@@ -12,11 +12,12 @@ import pytest
 import simulated
 import yaml
 from PIL import Image
-from studies import write_images
+from studies import HERE, write_images
 
 import raybench
 from raybench.cli import main
-from raybench.results.names import LOCK, MANIFEST, RECORD
+from raybench.results.names import LOCK, MANIFEST
+from raybench.results.output import Output
 from raybench.results.writing import Destination, new_folder
 
 STUDY = """
@@ -260,26 +261,25 @@ def test_a_job_request_names_no_local_path_or_file(project, monkeypatch, tmp_pat
     assert not re.findall(f"secret|{re.escape(str(tmp_path))}|\\.png", str(request.value))
 
 
-def test_results_under_a_uri_are_guarded_and_archived_too(project, s3, inline):
-    def keys():
-        return {entry["Key"] for entry in s3.client.list_objects_v2(Bucket=s3.bucket)["Contents"]}
+def test_results_under_a_uri_are_guarded_and_archived_too(s3):
+    def upload(name, content):
+        s3.client.put_object(Bucket=s3.bucket, Key=f"study/{name}", Body=content)
 
-    def run(seeds):
-        raybench.sweep(out=s3.uri, overrides={"seeds": seeds}, yes=True, quiet=True)
-
-    s3.client.put_object(Bucket=s3.bucket, Key="study/report.html", Body=b"mine")
-    with pytest.raises(raybench.InputError, match=r"report\.html would be overwritten"):
-        run(1)
-    assert not inline
-    s3.client.delete_object(Bucket=s3.bucket, Key="study/report.html")
-    run(1)
-    for name in (MANIFEST, RECORD):  # which format 2 did not upload
-        s3.client.delete_object(Bucket=s3.bucket, Key=f"study/{name}")
-    s3.client.put_object(Bucket=s3.bucket, Key="study/figures/mine.png", Body=b"mine")
-    run(2)
-    archived = {key.split("/", 3)[3] for key in keys() if key.startswith("study/archive/")}
-    assert {"report.html", "runs.parquet", "study.yaml", "tables/counts.csv"} <= archived
-    assert "figures/mine.png" not in archived
-    assert {"study/figures/mine.png", "study/report.html"} <= keys()
-    (archive,) = Path("reports/study/archive").iterdir()
-    assert len(raybench.predict(archive, "images", quiet=True)) == 16
+    output = Output.choose(s3.uri, "study", None)
+    upload("report.html", b"<small>tables/counts.tex, .csv</small>")
+    with pytest.raises(raybench.InputError, match=r"report\.html would be overwritten"), output.claimed():
+        pass
+    # With a provenance beside it, it is the page of format 2, which uploaded no manifest.
+    earlier = json.loads((HERE / "data/format-2/provenance.json").read_text()) | {"pictures": []}
+    upload("provenance.json", json.dumps(earlier).encode())
+    for name in ("runs.parquet", "tables/counts.csv", "tables/mine.csv"):
+        upload(name, b"earlier")
+    with output.claimed():
+        provenance = json.dumps(earlier | {"fingerprint": "new"}).encode()
+        output.publish({"runs.parquet": b"new", "study.yaml": b"new", "provenance.json": provenance})
+        output.mirror()
+    keys = {entry["Key"] for entry in s3.client.list_objects_v2(Bucket=s3.bucket)["Contents"] if entry["Size"]}
+    archived = {key.split("/", 3)[3] for key in keys if key.startswith("study/archive/")}
+    current = {key.removeprefix("study/") for key in keys if not key.startswith("study/archive/")}
+    assert archived == {MANIFEST, "provenance.json", "runs.parquet", "study.yaml", "report.html", "tables/counts.csv"}
+    assert current == {MANIFEST, "provenance.json", "runs.parquet", "study.yaml", "tables/mine.csv"}

@@ -34,9 +34,18 @@ class Destination:
     def __init__(self, location: Path | Files, inputs: Iterable[Path] = ()) -> None:
         self.files = location if isinstance(location, Files) else Files(str(location.expanduser().absolute()))
         self._inputs = [file for file in inputs if file.is_file()]
+        self._fetched: dict[str, bytes | None] = {}
 
     def read(self, name: str) -> bytes | None:
-        return None if self.files.size(name) is None else bytes(self.files.read(name))
+        """None if there is no such file. A remote one is fetched once."""
+        if not self.files.remote:
+            return self._path(name).read_bytes() if self._path(name).is_file() else None
+        if name not in self._fetched:
+            try:
+                self._fetched[name] = bytes(self.files.read(name))
+            except FileNotFoundError:
+                self._fetched[name] = None
+        return self._fetched[name]
 
     def listed(self) -> list[str]:
         """The names that raybench has written. Their files may have changed since."""
@@ -95,7 +104,8 @@ class Destination:
             self._put(name, content)
         for name in sorted(stale, key=lambda name: name == PROVENANCE):  # last, so that archiving can resume
             self.files.delete(name)
-        gone = {name for name in manifest.files if superseding(name) and self.files.size(name) is None}
+            self._fetched[name] = None
+        gone = {name for name in manifest.files if superseding(name) and self.read(name) is None}
         manifest.files = {name: each for name, each in manifest.files.items() if name not in gone} | digests
         self._save(manifest)
 
@@ -104,13 +114,12 @@ class Destination:
             return "this command's input"
         if name in manifest.claimed:
             return None
-        if self._is_local(name) and self._path(name).is_dir():
+        if self._is_local(name) and not self._path(name).is_file():
             return "not written by raybench"
-        if not self.files.size(name):  # an empty file has nothing to lose
+        content = self.read(name)
+        if not content or checksum(content) in manifest.files.get(name, ()):  # an empty file has nothing to lose
             return None
-        if name not in manifest.files:
-            return "not written by raybench"
-        return None if checksum(self.read(name) or b"") in manifest.files[name] else "changed since raybench wrote it"
+        return "changed since raybench wrote it" if name in manifest.files else "not written by raybench"
 
     def _manifest(self) -> _Manifest:
         stored = self.read(MANIFEST)
@@ -127,6 +136,7 @@ class Destination:
     def _put(self, name: str, content: bytes) -> None:
         if self.files.remote:
             self.files.write(name, content)  # an object appears only when its upload is complete
+            self._fetched[name] = content
         else:
             _write_whole(self._path(name), content)
 
