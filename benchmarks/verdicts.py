@@ -1,7 +1,7 @@
 """False alarms and power of the verdicts' test, on simulated patients with classifiers that are really refitted.
 
-Each run is a least-squares classifier, fitted to a random half of its training patients. `python -m benchmarks.verdicts`
-prints the table of docs/validation.md.
+Each run is a least-squares classifier, fitted to a random half of its training patients.
+`python -m benchmarks.verdicts` prints the table of docs/validation.md.
 """
 
 import argparse

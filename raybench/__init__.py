@@ -11,6 +11,7 @@ if TYPE_CHECKING:
     from raybench.cli.init import init as init
     from raybench.cli.plan import plan as plan
     from raybench.cli.predict import predict as predict
+    from raybench.cli.side_by_side import side_by_side as side_by_side
     from raybench.data.images import read_image as read_image
     from raybench.errors import IncompleteError as IncompleteError
     from raybench.errors import InputError as InputError
@@ -18,7 +19,10 @@ if TYPE_CHECKING:
     from raybench.sweep import sweep as sweep
 
 _HOMES = {
-    **{name: f"cli.{name}" for name in ("audit", "compare", "export", "generate", "init", "plan", "predict")},
+    **{
+        name: f"cli.{name}"
+        for name in ("audit", "compare", "export", "generate", "init", "plan", "predict", "side_by_side")
+    },
     "IncompleteError": "errors",
     "InputError": "errors",
     "load": "results.loading",

@@ -34,7 +34,9 @@ def parser() -> ArgumentParser:
     status = command("status", "show the progress of a running or stopped sweep")
     status.add_argument("out", metavar="OUT", help="the sweep's results folder or URI")
 
-    report = _on_results(command("report", "rebuild a sweep's statistics, report, figures and tables"))
+    report = command("report", "rebuild a sweep's statistics, report, figures and tables")
+    report.add_argument("folders", type=Path, nargs="+", metavar="OUT", help="the results folder, or several")
+    report.add_argument("--out", type=Path, metavar="DIR", help="set the folders' verdicts side by side there")
     report.add_argument("--share", type=Path, metavar="DIR", help="also write them there, without images or file names")
 
     compare = command("compare", "judge the scenarios in a table of predictions")

@@ -7,9 +7,10 @@ from pathlib import Path
 
 from rich.console import Console
 
-from raybench.errors import IncompleteError
+from raybench.cli.side_by_side import side_by_side
+from raybench.errors import IncompleteError, InputError
 from raybench.report.build import derive, report
-from raybench.report.terminal import summary
+from raybench.report.terminal import summary, verdict_table
 from raybench.report.write import write_report
 from raybench.results.loading import read_provenance
 from raybench.results.names import PAGE
@@ -17,7 +18,17 @@ from raybench.results.output import locked
 from raybench.results.writing import Destination
 
 
-def main(out: Path, share: Path | None) -> None:
+def main(folders: list[Path], out: Path | None, share: Path | None) -> None:
+    if out and not share:
+        Console().print(verdict_table(side_by_side(folders, out)))
+        print(f"Report: {out / PAGE}")
+    elif len(folders) == 1 and not out:
+        _rebuild(folders[0], share)
+    else:
+        raise InputError("several results folders need --out DIR, and --share takes one folder without --out")
+
+
+def _rebuild(out: Path, share: Path | None) -> None:
     read_provenance(out)
     if share:
         Destination(share).check_no_sweep()

@@ -69,6 +69,14 @@ class Section:
     blocks: list[Block]
 
 
+@dataclass(frozen=True)
+class Page:
+    title: str
+    subtitle: str
+    synthetic: bool
+    sections: list[Section]
+
+
 def folded(title: str, blocks: Iterable[Block], when: bool = True) -> list[Block]:
     inside = list(blocks)
     return [Fold(title, inside)] if inside and when else inside

@@ -1,18 +1,16 @@
-"""The report as one page that needs no other file and no network."""
+"""A report as one page that needs no other file and no network."""
 
 from collections.abc import Mapping
+from functools import cache
 
-from jinja2 import Environment, PackageLoader, StrictUndefined
+from jinja2 import Environment, PackageLoader, StrictUndefined, Template
 
 from raybench.report import wording
-from raybench.report.blocks import Figure, Section, Table
-from raybench.results.loading import Results
+from raybench.report.blocks import Figure, Page, Table
 
 
-def render(
-    results: Results, sections: list[Section], files: Mapping[Figure | Table, str], drawings: Mapping[Figure, str]
-) -> bytes:
-    """`files` says where each figure and table is saved, without the extension. `drawings` are SVG."""
+@cache
+def template() -> Template:
     environment = Environment(
         loader=PackageLoader("raybench.report"),
         autoescape=True,
@@ -20,13 +18,12 @@ def render(
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    page = environment.get_template("report.html.j2").render(
-        wording=wording,
-        kind=lambda block: type(block).__name__,
-        study=results.study,
-        provenance=results.provenance,
-        sections=sections,
-        files=files,
-        drawings=drawings,
+    return environment.get_template("report.html.j2")
+
+
+def render(page: Page, files: Mapping[Figure | Table, str], drawings: Mapping[Figure, str]) -> bytes:
+    """`files` says where each figure and table is saved, without the extension. `drawings` are SVG."""
+    text = template().render(
+        page=page, wording=wording, kind=lambda block: type(block).__name__, files=files, drawings=drawings
     )
-    return page.encode(errors="replace")
+    return text.encode(errors="replace")

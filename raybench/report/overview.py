@@ -25,6 +25,10 @@ def repeats(table: pd.DataFrame) -> list[str]:
     return [name for name in REPEATS if name in table and table[name].notna().any()]
 
 
+def _variants(table: pd.DataFrame) -> list[tuple[Any, ...]]:
+    return list(zip(*(table[name].tolist() for name in FITTED), strict=True))
+
+
 def repeat_title(row: Mapping[str, Any]) -> str:
     """As in `fold 2`, or empty."""
     words = {"fold": "fold", "replicate": "seed"}
@@ -154,8 +158,10 @@ class Overview:
     @cached_property
     def one_class(self) -> dict[str, str]:
         """The test sets that have one class only, with that class."""
-        present = {split: self.panel.splits[split].present for split in self.splits}
-        return {split: self.panel.classes[labels[0]] for split, labels in present.items() if len(labels) == 1}
+        metrics = self.results.metrics
+        several = set(metrics.loc[metrics["metric"] == "balanced_accuracy", "split"])
+        single = [split for split in self.splits if split not in several]
+        return {split: self.panel.classes[self.panel.splits[split].present[0]] for split in single}
 
     def deciding(self, split: str) -> str:
         return self.panel.splits[split].deciding(self.metric, positive_index(self.panel, self.positive))
@@ -198,9 +204,8 @@ class Overview:
 
     def fitted_for(self, scenario: str, table: pd.DataFrame) -> pd.DataFrame:
         """The rows of a table about sources that concern a scenario."""
-        own = self.scenarios[scenario]
-        same = (table["view"] == own["view"]) & (table["fraction"] == own["fraction"])
-        return table[table["source"].isin(list(own["add"])) & same]
+        wanted = self._sources(scenario)
+        return table.iloc[[n for n, variant in enumerate(_variants(table)) if variant in wanted]]
 
     def source_title(self, row: Mapping[str, Any]) -> str:
         """A source with the view and fraction that it was fitted on, where those are not the usual ones."""
@@ -219,9 +224,18 @@ class Overview:
             self.verdicts,
             self.unit,
             less_data={name for name, own in self.scenarios.items() if own["fraction"] < most},
-            one_generator={name for name in self.scenarios if len(self.fitted_for(name, once))},
+            one_generator=self._using(once),
             poor_generators=self._poor_generators(),
         )
+
+    def _using(self, table: pd.DataFrame) -> list[str]:
+        """The scenarios that a table about sources has rows for."""
+        variants = set(_variants(table))
+        return [name for name in self.scenarios if variants & self._sources(name)]
+
+    def _sources(self, scenario: str) -> set[tuple[str, str, float]]:
+        own = self.scenarios[scenario]
+        return {(source, own["view"], own["fraction"]) for source in own["add"]}
 
     def _poor_generators(self) -> dict[str, list[str]]:
         """FID is biased by the number of images and KID is noisy, so both must agree."""
@@ -229,7 +243,7 @@ class Overview:
         poor = {}
         for _, own in snapshots[snapshots["selected"]].groupby(list(FITTED), sort=False):
             if (own[["fid", "kid"]].mean() > real).all():
-                scenarios = [name for name in self.scenarios if len(self.fitted_for(name, own))]
+                scenarios = self._using(own)
                 fid, between = wording.plain(own["fid"].mean()), wording.plain(real["fid"])
                 sentence = (
                     f"The images of {self.source_title(own.iloc[0])} are further from their class (mean FID {fid}) "

@@ -85,14 +85,15 @@ def _answer(answer: Answer) -> Iterator[RenderableType]:
         verdicts = answer.verdicts[answer.verdicts["split"] == split]
         if 0 < len(verdicts) <= LISTED:
             yield Text(f"Verdicts on {split}", "bold")
-            yield _verdicts(verdicts, answer.positive)
+            yield verdict_table(verdicts, answer.positive)
     yield Text("Answer", "bold")
     yield from map(Text, answer.paragraphs())
 
 
-def _verdicts(verdicts: pd.DataFrame, positive: str | None) -> Table:
-    names = ["model", "scenario", "baseline"] if verdicts["model"].nunique() > 1 else ["scenario", "baseline"]
-    gain = wording.gain_heading(verdicts["metric"].iloc[0], positive)
+def verdict_table(verdicts: pd.DataFrame, positive: str | None = None) -> Table:
+    names = [name for name in ("study", "metric", "model") if name in verdicts and verdicts[name].nunique() > 1]
+    names += ["scenario", "baseline"]
+    gain = wording.gain_heading(verdicts["metric"].iloc[0], positive) if verdicts["metric"].nunique() == 1 else "gain"
     table = _table([*names, "verdict"], [f"{gain} [95\N{NO-BREAK SPACE}% interval]", "adjusted p"], [])
     for row in verdicts.itertuples():
         verdict = Text.assemble(MARKS[row.verdict], "\N{NO-BREAK SPACE}", wording.verdict_name(row))
@@ -109,16 +110,16 @@ def _scores(metrics: pd.DataFrame, split: str, deciding: str, positive: str | No
     # More columns would not fit 80 characters.
     names = [name for name in dict.fromkeys(["accuracy", deciding, "auc"]) if name in set(metrics["metric"])]
     rows = []
-    for arm, own in metrics.groupby(ARM, sort=False):
-        rows.append([*arm, *(_spread(own.loc[own["metric"] == name, "value"], name) for name in names)])
+    spreads = metrics.groupby([*ARM, "metric"], sort=False)["value"].agg(["mean", "std"]).to_dict("index")
+    for arm in dict.fromkeys(key[:2] for key in spreads):
+        rows.append([*arm, *(_spread(name, **spreads[*arm, name]) for name in names)])
     table = _table(ARM, [wording.metric_heading(name, positive) for name in names], rows)
     table.columns[len(ARM) + (names.index(deciding) if deciding in names else 0)].style = "bold"
     yield table
 
 
-def _spread(values: pd.Series, metric: str) -> str:
-    spread = values.std()
-    return wording.number(values.mean(), metric) + (f" ± {wording.number(spread, metric)}" if pd.notna(spread) else "")
+def _spread(metric: str, mean: float, std: float) -> str:
+    return wording.number(mean, metric) + (f" ± {wording.number(std, metric)}" if pd.notna(std) else "")
 
 
 def _table(names: Sequence[str], numbers: Sequence[str], rows: Iterable[Sequence[str]]) -> Table:

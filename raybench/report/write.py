@@ -12,10 +12,10 @@ from pathlib import Path
 import pandas as pd
 
 from raybench.report import charts, exports
-from raybench.report.blocks import Figure, Section, Table, unfolded
+from raybench.report.blocks import Figure, Page, Section, Table, unfolded
 from raybench.report.html import render
 from raybench.report.overview import Overview
-from raybench.report.sections import sections
+from raybench.report.sections import page
 from raybench.report.sharing import anonymous
 from raybench.results.formats import checksum
 from raybench.results.loading import Results
@@ -32,13 +32,12 @@ def write_report(results: Results, folder: Path, share: bool = False) -> None:
     destination.check([PAGE, RECORD, *filter(REPORT.fullmatch, destination.listed())])
     earlier = destination.owned(REPORT.fullmatch)
     if earlier.pop(RECORD, None) != _record(inputs, earlier):
-        files = _files(results, taken=destination.foreign("figures", "tables"))
+        files = page_files(page(Overview(results)), taken=destination.foreign("figures", "tables"))
         destination.write(files | {RECORD: _record(inputs, files)}, superseding=REPORT.fullmatch)
 
 
-def _files(results: Results, taken: set[str]) -> dict[str, bytes]:
-    content = sections(Overview(results))
-    stems = _stems(content, taken)
+def page_files(content: Page, taken: set[str]) -> dict[str, bytes]:
+    stems = _stems(content.sections, taken)
     drawings = {}
     files: dict[str, bytes] = {}
     for block, stem in stems.items():
@@ -47,7 +46,7 @@ def _files(results: Results, taken: set[str]) -> dict[str, bytes]:
             files |= {f"{stem}.pdf": charts.pdf(drawing), f"{stem}.png": charts.png(drawing)}
         else:
             files |= {f"{stem}.tex": exports.latex(block, Path(stem).name), f"{stem}.csv": exports.csv(block.data)}
-    return files | {PAGE: render(results, content, stems, drawings)}
+    return files | {PAGE: render(content, stems, drawings)}
 
 
 def _stems(content: list[Section], taken: set[str]) -> dict[Figure | Table, str]:

@@ -102,13 +102,13 @@ def _encode(table: pd.DataFrame, name: str) -> _Column:
     if name not in table:
         return _Column(np.zeros(len(table), np.int64), [DEFAULTS[name]])
     codes, values = pd.factorize(table[name])
-    # A missing value has code -1, which picks the blank at the end.
-    texts = [*map(as_name, values.tolist()), ""]
-    blank = np.array([not text.strip() for text in texts])[codes]
+    texts = pd.Index(values if values.inferred_type == "string" else list(map(as_name, values)), dtype="string")
+    # A missing value has code -1, which picks the flag at the end.
+    blank = np.append(np.asarray(texts.str.strip() == "", bool), True)[codes]
     if blank.any():
         raise InputError(f"'{name}' is blank in row {table.index[blank.argmax()]} of the predictions")
-    names = sorted(set(texts[:-1]))
-    return _Column(_Column(codes, texts[:-1]).indices(names), names)
+    order, names = pd.factorize(texts, sort=True)
+    return _Column(order[codes], names.tolist())
 
 
 def _numbers(table: pd.DataFrame, name: str, whole: bool = False) -> np.ndarray:

@@ -1,5 +1,6 @@
 """Significance tests between two scenarios or two trained models, and the correction for making many."""
 
+import gc
 from dataclasses import dataclass, replace
 from math import inf, nan, sqrt
 
@@ -103,5 +104,9 @@ def holm(p_values: np.ndarray) -> np.ndarray:
 
     if not len(p_values):
         return p_values
-    adjusted = multitest.multipletests(np.nan_to_num(p_values, nan=1), method="holm")[1]
+    gc.freeze()  # or the full garbage collection in each call takes a thousand times as long as the rest
+    try:
+        adjusted = multitest.multipletests(np.nan_to_num(p_values, nan=1), method="holm")[1]
+    finally:
+        gc.unfreeze()
     return np.where(np.isnan(p_values), nan, adjusted)

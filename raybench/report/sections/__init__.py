@@ -1,6 +1,6 @@
 """The report's sections, in order. Each is a function from `Overview` to blocks. One that gives none is left out."""
 
-from raybench.report.blocks import Section
+from raybench.report.blocks import Page, Section
 from raybench.report.overview import Overview
 from raybench.report.sections import (
     calibration,
@@ -23,6 +23,7 @@ from raybench.report.sections import (
     training,
     verdicts,
 )
+from raybench.report.wording import count
 
 _SECTIONS = {
     "answer": ("Answer", verdicts.opening),
@@ -51,3 +52,13 @@ _SECTIONS = {
 def sections(overview: Overview) -> list[Section]:
     every = (Section(name, title, list(blocks(overview))) for name, (title, blocks) in _SECTIONS.items())
     return [section for section in every if section.blocks]
+
+
+def page(overview: Overview) -> Page:
+    study, record = overview.results.study, overview.results.provenance
+    sizes = {"scenario": len(study["scenarios"]), "model": len(study["models"])}
+    sizes |= {"fold": overview.folds, "seed": study["seeds"]}
+    subtitle = f"{' × '.join(count(n, noun) for noun, n in sizes.items() if n)}, judged by {overview.metric_name}."
+    if record.get("shared"):
+        subtitle += " Written for sharing, without images, file names or paths."
+    return Page(study["name"], subtitle, record["synthetic"], sections(overview))

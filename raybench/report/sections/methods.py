@@ -88,7 +88,8 @@ def _audit(overview: Overview) -> Iterator[str]:
 def _images(overview: Overview) -> Iterator[str]:
     data = overview.results.study["data"]
     colour = "colour" if data["colour"] else "grey"
-    yield f"Images were {_VIEWS[data['view']]}, and resized to {data['size']} × {data['size']} pixels in {colour}."
+    resized = "padded to a square and resized" if data.get("pad") else "resized"
+    yield f"Images were {_VIEWS[data['view']]}, and {resized} to {data['size']} × {data['size']} pixels in {colour}."
     if segmenter := overview.results.provenance["segmenter"]:
         yield f"Missing masks were predicted by a U-Net (Dice {segmenter['dice']:.3f} on held-out images)."
     if marks := data["marks"]:
