@@ -160,7 +160,7 @@ def test_sharing_into_a_papers_folder(project, refused):
     ]
 
 
-def test_results_that_cannot_be_written_to_are_shared(project, monkeypatch):
+def test_results_that_cannot_be_written_to_are_shared(project, monkeypatch, capsys):
     sweep()
     Path(f"res/{LOCK}").unlink()
     Path("res/report.html").unlink()
@@ -168,7 +168,9 @@ def test_results_that_cannot_be_written_to_are_shared(project, monkeypatch):
     # File modes do not bind the superuser, so the system's answer is given here.
     monkeypatch.setattr(os, "access", lambda path, mode: Path(path).name != "res" and access(path, mode))
     assert main(["report", "res", "--share", "shared"]) == 0
-    raybench.predict("res", "images", quiet=True)
+    capsys.readouterr()
+    assert main(["predict", "res", "images"]) == 0
+    assert capsys.readouterr().out.startswith("path,predicted,p_clear,p_haze,note\n")
     assert contents("res") == before
     assert "Written for sharing" in Path("shared/report.html").read_text()
 
@@ -283,3 +285,10 @@ def test_results_under_a_uri_are_guarded_and_archived_too(s3):
     current = {key.removeprefix("study/") for key in keys if not key.startswith("study/archive/")}
     assert archived == {MANIFEST, "provenance.json", "runs.parquet", "study.yaml", "report.html", "tables/counts.csv"}
     assert current == {MANIFEST, "provenance.json", "runs.parquet", "study.yaml", "tables/mine.csv"}
+
+
+def test_results_among_the_images_neither_hide_a_class_nor_become_one(project, refused):
+    refused("audit images --out images/haze", "haze")
+    for out in ("images", "images/audit", "elsewhere"):
+        found = raybench.audit("images", out=out, overrides={"data.split": {"val": 2, "test": 2}}, quiet=True)
+        assert found.samples.label.value_counts().to_dict() == {"clear": 8, "haze": 8}

@@ -26,7 +26,7 @@ from raybench.study.files import input_files, read_study
 from raybench.study.fit import fit
 
 MARKS = "marks.png"
-UNMASKED = "An audit draws no masks, so a sweep's marks and split may differ from these: use its `samples` table"
+UNMASKED = "An audit predicts no masks, so a sweep's marks and split may differ from these: use its `samples` table"
 
 
 def audit(
@@ -52,9 +52,10 @@ def audit(
     cropped = [view for view in study.views if view != "full"]
     masked = all(item.file.masks for item in inputs.items if not item.unwanted)
     with Progress(output.local_store, Console(stderr=True, quiet=quiet)) as progress:
-        scans, errors = scan_inputs(inputs, lenient, cropped * masked, Masks(), progress)
+        scans, errors = scan_inputs(inputs, lenient, cropped if masked else [], Masks(), progress)
     found = auditing.audit(inputs.items, scans, settings, implausible={})
-    found = replace(found, notes=found.notes + inputs.notes + [Note(UNMASKED)] * bool(cropped and not masked))
+    unmasked = [Note(UNMASKED)] if cropped and not masked else []
+    found = replace(found, notes=found.notes + inputs.notes + unmasked)
 
     files = {f"{name}.parquet": getattr(found, name).to_parquet(index=False) for name in TABLES}
     if settings.marks:

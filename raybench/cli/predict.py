@@ -113,7 +113,7 @@ def main(file: Path | None, **choices: Any) -> None:
         check_new(file)
     predictions = predict(**choices)
     if file is None:
-        sys.stdout.write(csv(predictions).decode("utf-8-sig").reindex("\r\n", "\n"))
+        sys.stdout.write(csv(predictions).decode("utf-8-sig").replace("\r\n", "\n"))
     else:
         write_new(file, csv(predictions) if file.suffix.lower() == ".csv" else predictions.to_parquet())
         print(f"Wrote {count(predictions.predicted.count(), 'prediction')} to {file}.")

@@ -7,7 +7,7 @@ import pandas as pd
 from raybench.report.wording import MISSING, count, number
 
 SHORTCUT = 0.1
-"""A probe is flagged when its whole interval lies this share of the way from chance to a perfect score."""
+"""A probe is flagged when its whole interval lies this fraction of the way from chance to a perfect score."""
 
 EVIDENCE = {
     "file properties": "file properties",

@@ -61,7 +61,7 @@ class _Column:
     def of(heading: str, texts: Iterable[str], side: str, limit: int) -> _Column:
         limit = min(limit, max([NARROW, *map(len, texts)]))
         cells = [[text] if len(text) <= limit else textwrap.wrap(text, limit) or [""] for text in (heading, *texts)]
-        width = max(max(len(line), NARROW * bool(_foreign(line))) for cell in cells for line in cell)
+        width = max(max(len(line), NARROW if _foreign(line) else 0) for cell in cells for line in cell)
         return _Column(cells, side, width)
 
     def heights(self) -> list[int]:
@@ -69,8 +69,8 @@ class _Column:
         return [len(cell) + _foreign("".join(cell)) for cell in self.cells]
 
     def written(self) -> Iterator[str]:
-        for place, cell in enumerate(self.cells):
-            text, anchor = r"\\".join(map(_escaped, cell)), "t" if place else "b"
+        for index, cell in enumerate(self.cells):
+            text, anchor = r"\\".join(map(_escaped, cell)), "t" if index else "b"
             if _foreign("".join(cell)):  # its width depends on the document, so TeX must wrap it
                 ragged = r"\raggedright" if self.side == "l" else r"\raggedleft"
                 yield rf"\parbox[{anchor}]{{{self.width / 2}em}}{{{ragged}\strut {text}\strut}}"
@@ -104,15 +104,16 @@ def latex(table: Table, label: str) -> bytes:
         continued = [rf"\tablename~\thetable, continued\par\nobreak\smallskip {text}" for text in rest]
         lines = [r"\begin{center}" + _STYLE, *top, first, r"\end{minipage}\par\medskip", *continued, r"\end{center}"]
     text = "\n".join(lines)
-    return "\n".join([r"% Needs \usepackage{booktabs}", *[_OTHER_SCRIPTS] * (r"\rbchar" in text), text, ""]).encode()
+    macros = [_OTHER_SCRIPTS] if r"\rbchar" in text else []
+    return "\n".join([r"% Needs \usepackage{booktabs}", *macros, text, ""]).encode()
 
 
 def _parts(table: Table) -> Iterator[list[_Column]]:
     """Sets of columns that fit a line."""
     longest_name = min(CELL, (LINE - CELL) // max(table.names, 1) - GAP)
     columns = [
-        _Column.of(heading, texts, *(("l", longest_name) if place < table.names else ("r", CELL)))
-        for place, (heading, texts) in enumerate(table.shown.items())
+        _Column.of(heading, texts, *(("l", longest_name) if index < table.names else ("r", CELL)))
+        for index, (heading, texts) in enumerate(table.shown.items())
     ]
     names = part = columns[: table.names]
     for column in columns[table.names :]:
