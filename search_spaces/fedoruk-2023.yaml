@@ -24,7 +24,17 @@ scenarios:
 models:
   - efficientnet_b0
   - {name: inception_v3, optimizer: rmsprop}
-train: {epochs: 25, batch_size: 32, lr: 0.001, head: fedoruk, effort: per-scenario}
+train:
+  epochs: 25
+  batch_size: 32
+  lr: 0.001
+  head: fedoruk
+  effort: per-scenario
+  optimizer: adam
+  schedule: constant
+  label_smoothing: 0
+  keep: best
+  head_init: random
 search: {halving: false}
 quality: {features: pytorch-fid, similarity: 300}
 saliency: gradient

@@ -22,7 +22,15 @@ scenarios:
   masked rotation: {view: masked, transform: rotation}
   masked mixed: {view: masked, transform: mixed}
 models: [resnet18]
-train: {epochs: 25, batch_size: 32, lr: 0.001}
+train:
+  epochs: 25
+  batch_size: 32
+  lr: 0.001
+  optimizer: adam
+  schedule: constant
+  label_smoothing: 0
+  keep: best
+  head_init: random
 saliency: grad-cam
 seeds: 5
 metric: f1

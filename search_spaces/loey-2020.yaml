@@ -12,7 +12,17 @@ scenarios:
   cgan: {add: {cgan: 2000}}
   both: {add: {classical: 11x, cgan: 2000}, against: [none, classical]}
 models: [alexnet, vgg16, vgg19, googlenet, resnet50]
-train: {epochs: 50, patience: 5, batch_size: 32, lr: 0.001, effort: per-scenario}
+train:
+  epochs: 50
+  patience: 5
+  batch_size: 32
+  lr: 0.001
+  effort: per-scenario
+  optimizer: adam
+  schedule: constant
+  label_smoothing: 0
+  keep: best
+  head_init: random
 seeds: 5
 metric: accuracy
 positive: COVID

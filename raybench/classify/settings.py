@@ -25,19 +25,19 @@ class Train(Searchable):
 
     epochs: PositiveInt = 25
     batch_size: int = Field(32, ge=2, le=8192)
-    lr: PositiveFloat | None = 0.001
+    lr: PositiveFloat | None = None
     """The learning rate, or its peak under a schedule. By default, one that suits the network and optimiser."""
-    optimizer: Literal["adamw", "adam", "sgd", "rmsprop"] = "adam"
+    optimizer: Literal["adamw", "adam", "sgd", "rmsprop"] = "adamw"
     weight_decay: NonNegativeFloat = 0
     """Of weight matrices and filters, not of biases and normalisation layers. Only `adamw` decouples it."""
-    schedule: Literal["cosine", "constant"] = "constant"
+    schedule: Literal["cosine", "constant"] = "cosine"
     """`cosine` warms the learning rate up over the first tenth of the steps, then lowers it to zero."""
-    label_smoothing: float = Field(0, ge=0, lt=1)
-    keep: Literal["last", "best"] = "best"
+    label_smoothing: float = Field(0.1, ge=0, lt=1)
+    keep: Literal["last", "best"] = "last"
     """The epoch whose weights are tested: the last, or the one with the best validation score."""
     freeze: bool = False
     """Train only the head, on the backbone's fixed features."""
-    head_init: Literal["zero", "random"] = "random"
+    head_init: Literal["zero", "random"] = "zero"
     """How the output layer starts: at zero, or as its network initialises it."""
     head: Literal["linear", "fedoruk"] = "linear"
     """The backbone's own, or that of Fedoruk et al.: flatten → 10 ELU → 20 ELU → classes."""
