@@ -78,7 +78,7 @@ def inline(monkeypatch):
     class Inline:
         running, failures = (), {}
 
-        def __init__(self, plan, log):
+        def __init__(self, plan, log, **_):
             self.plan, self.setup, self.futures = plan, None, {}
 
         def __enter__(self):

@@ -65,7 +65,8 @@ def test_the_aws_cluster_from_set_up_to_taking_it_down(project, monkeypatch):
         config = commands._bootstrap_config(yaml.safe_load((project / "cluster.yaml").read_text()))  # as `ray up` does
         provider = providers._get_node_provider(config["provider"], config["cluster_name"])
         for kind, name in (("head", "head"), ("worker", "gpu")):
-            provider.create_node(config["available_node_types"][name]["node_config"], {"ray-node-type": kind}, 1)
+            tags = {"ray-node-type": kind, "ray-node-status": "up-to-date"}
+            provider.create_node(config["available_node_types"][name]["node_config"], tags, 1)
         head, worker = sorted(boto3.resource("ec2", "us-west-2").instances.all(), key=lambda node: node.instance_type)[
             ::-1
         ]

@@ -134,6 +134,10 @@ class _Timings:
     def gpu(self) -> Gpu:
         return self.real[0].gpu
 
+    @property
+    def tracking(self) -> tuple[()]:
+        return ()
+
     def check(self, hardware: Hardware) -> int:
         return max(work.check(hardware) for work in self.real)
 

@@ -1,5 +1,6 @@
 """The environment variables that Ray's processes run with."""
 
+import os
 import sys
 
 PRIVATE = {
@@ -9,6 +10,7 @@ PRIVATE = {
     "GLOO_SOCKET_IFNAME": "lo0" if sys.platform == "darwin" else "lo",
     "NCCL_SOCKET_IFNAME": "lo",
     "HF_HUB_OFFLINE": "1",
+    "RAY_enable_worker_prestart": "0",  # a process for each core, which neither Tune nor Train would use
 }
 """A local Ray listens on loopback only, and contacts nothing."""
 
@@ -23,7 +25,10 @@ QUIET = {
     "RAY_TRAIN_ENABLE_PREEMPTION_WATCHER": "0",
     "RAY_TRAIN_METRICS_ENABLED": "0",
     "RAY_TRAIN_HEALTH_CHECK_INTERVAL_S": "0.5",
-    "RAY_TRAIN_WORKER_GROUP_START_TIMEOUT_S": "900",  # a new node may be needed
+    "RAY_TRAIN_WORKER_GROUP_START_TIMEOUT_S": "90",  # and then the task is placed again
+    "MLFLOW_DISABLE_TELEMETRY": "true",
+    "WANDB_ERROR_REPORTING": "false",
+    "no_grpc_proxy": "localhost,0.0.0.0/0,::/0",  # Ray's processes never need a proxy to reach each other
 }
 """The store is the only record, and the sweep owns the signals and the terminal."""
 
@@ -36,3 +41,10 @@ FAST = {
     "MALLOC_ARENA_MAX": "1",  # other arenas, such as that of Train's thread, ignore those thresholds
     "GLIBC_TUNABLES": "glibc.malloc.hugetlb=1:glibc.malloc.tcache_count=0:glibc.malloc.mxfast=0",
 }
+
+
+def loopback_without_proxy() -> dict[str, str]:
+    """Add this machine to the hosts that are reached without `http_proxy`. Storage and trackers may still need it."""
+    given = os.environ.get("no_proxy") or os.environ.get("NO_PROXY")
+    hosts = given if given == "*" else ",".join(filter(None, [given, "127.0.0.1", "localhost", "::1"]))
+    return {"no_proxy": hosts, "NO_PROXY": hosts}

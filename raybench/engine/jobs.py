@@ -5,20 +5,21 @@ from __future__ import annotations
 import os
 import shlex
 import threading
+import time
 from collections.abc import Iterator
 from concurrent.futures import Future
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, Self
-from unittest.mock import patch
 from uuid import uuid4
 
-from raybench.engine.environment import FAST, QUIET
+from raybench.engine.environment import FAST, QUIET, loopback_without_proxy
 from raybench.engine.launcher import hushed
 from raybench.engine.messages import Outcome
 from raybench.engine.progress import Progress
 from raybench.engine.status import STATUS, ensure_free
 from raybench.engine.target import ExecutionTarget
+from raybench.engine.watchdog import Watchdog
 from raybench.errors import EngineError, InputError, first_line
 from raybench.storage.store import Json, Store, digest
 from raybench.storage.task import Task
@@ -37,8 +38,13 @@ class JobEngine:
     running: frozenset[str] = frozenset()
 
     def __init__(self, target: ExecutionTarget, request: Json, store: Store, progress: Progress, log: Path) -> None:
-        self._venue, self._request, self._store, self._progress, self._log = target, request, store, progress, log
-        self._leaving, self._cancelled = threading.Event(), False
+        self._target = target
+        self._request = request
+        self._store = store
+        self._progress = progress
+        self._log = log
+        self._leaving = threading.Event()
+        self._cancelled = False
         self._in_contact = threading.Lock()
         self._failures: Json | Exception | None = None
 
@@ -66,7 +72,11 @@ class JobEngine:
     def _run(self) -> Json:
         with self._in_contact, self._client() as client:
             job = self._attach(client) or self._submit(client)
+            watchdog = Watchdog(self._progress.say)
+            submitted = time.monotonic()
             while not (state := client.get_job_info(job)).status.is_terminal():
+                pending_for = time.monotonic() - submitted if state.status == "PENDING" else 0
+                watchdog.watch(pending_for, lambda: f"The job has not started on the cluster's head: {state.message}")
                 if (status := self._store.record(STATUS)) and status["job"] == job:
                     self._progress.mirror(status)
                 if self._leaving.wait(POLL):
@@ -87,17 +97,17 @@ class JobEngine:
     def _client(self) -> Iterator[Any]:
         from ray.job_submission import JobSubmissionClient
 
-        with hushed(), self._venue.connected() as address:
+        with hushed(), _environment(loopback_without_proxy()), self._target.connected() as address:
             try:
-                with patch.dict(os.environ, RAY_API_SERVER_ADDRESS=address):  # which would override the argument
+                with _environment({"RAY_API_SERVER_ADDRESS": address}):  # which would override the argument
                     client = JobSubmissionClient(address)
             except Exception as error:  # of the connection, the token or the address
-                raise EngineError(f"cannot reach {self._venue.title}: {first_line(error)}") from None
+                raise EngineError(f"cannot reach {self._target.title}: {first_line(error)}") from None
             try:
                 yield client
             except (OSError, RuntimeError) as error:
                 raise EngineError(
-                    f"lost contact with {self._venue.title} ({first_line(error)}); the same command attaches again"
+                    f"lost contact with {self._target.title} ({first_line(error)}); the same command attaches again"
                 ) from None
 
     @property
@@ -126,3 +136,15 @@ class JobEngine:
         )
         self._progress.say(f"Submitted job {job}. It goes on if this computer disconnects; Ctrl-C stops it.")
         return job
+
+
+@contextmanager
+def _environment(values: dict[str, str]) -> Iterator[None]:
+    before = {name: os.environ[name] for name in values if name in os.environ}
+    os.environ.update(values)
+    try:
+        yield
+    finally:
+        for name in values:
+            del os.environ[name]
+        os.environ.update(before)

@@ -20,7 +20,18 @@ import yaml
 from raybench.errors import EngineError, InputError
 
 DASHBOARD = 8265
-CONNECTING = 20
+SSH_OPTIONS = {
+    # As in `ray up`, host keys are not remembered: clouds hand the same address to new machines.
+    "StrictHostKeyChecking": "no",
+    "UserKnownHostsFile": os.devnull,
+    "IdentitiesOnly": "yes",
+    "BatchMode": "yes",
+    "ExitOnForwardFailure": "yes",
+    "ConnectTimeout": 20,
+    "ServerAliveInterval": 5,
+    "ServerAliveCountMax": 3,
+    "LogLevel": "ERROR",
+}
 
 
 @dataclass(frozen=True)
@@ -69,29 +80,26 @@ class Launched:
 
     def head(self) -> str | None:
         """The head's address, or None if the cluster is down."""
-        from ray.autoscaler._private.providers import _get_node_provider
+        from ray.autoscaler.sdk import get_head_node_ip
 
         try:
             with hushed():
-                provider = _get_node_provider(self.config["provider"], self.name)
-            heads = provider.non_terminated_nodes({"ray-node-type": "head"})
-            address = provider.internal_ip if self.config["provider"].get("use_internal_ips") else provider.external_ip
-            return address(heads[0]) if heads else None
+                return get_head_node_ip(self.config)
         except Exception as error:  # each cloud's library has errors of its own
+            if isinstance(error, RuntimeError) and "not found" in str(error):
+                return None
             raise EngineError(f"cannot ask where cluster '{self.name}' is: {error}") from None
 
     @contextmanager
     def tunnel(self, head: str) -> Iterator[str]:
         """A local address for the head's Jobs API, which listens on its loopback only."""
-        from ray.autoscaler._private.command_runner import SSHOptions
-
         with socket.socket() as free:
             free.bind(("127.0.0.1", 0))
             port = free.getsockname()[1]
         auth = self.config["auth"]
-        options = SSHOptions(
-            auth.get("ssh_private_key"), ProxyCommand=auth.get("ssh_proxy_command"), BatchMode="yes", LogLevel="ERROR"
-        ).to_ssh_options_list(timeout=CONNECTING)
+        settings = SSH_OPTIONS | {"ProxyCommand": auth.get("ssh_proxy_command")}
+        options = [f"-o{name}={value}" for name, value in settings.items() if value]
+        options += ["-i", key] if (key := auth.get("ssh_private_key")) else []
         # `cat` ends with its input, so the tunnel closes however this process ends.
         command = ["ssh", *options, "-L", f"127.0.0.1:{port}:127.0.0.1:{DASHBOARD}", "-l", auth["ssh_user"], "--", head]
         pipe = subprocess.PIPE

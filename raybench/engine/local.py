@@ -1,19 +1,24 @@
-"""Starting a Ray that serves one sweep on this machine."""
+"""Starting a Ray that serves one sweep on this machine. Every use of Ray's private names is in this file."""
 
 import logging
+from contextlib import suppress
 from pathlib import Path
 
+import psutil
 import ray
 from ray._private.node import Node
 from ray.train.v2._internal.execution.callback import ControllerCallback
 from ray.train.v2.api import data_parallel_trainer
 
+from raybench.errors import EngineError
+
 
 def start_ray(cores: int, gpus: int, folder: Path) -> None:
     # The API server asks cloud metadata addresses where it is, even with usage statistics off. Tune and Train
     # need neither it, nor the autoscaler's monitor, nor the watchdog that does nothing but ask the API server.
-    Node.start_api_server = Node.start_monitor = lambda *_, **__: None  # type: ignore[assignment,method-assign]
-    data_parallel_trainer.PlacementGroupCleanerCallback = ControllerCallback  # type: ignore[assignment,attr-defined]
+    replace(Node, "start_api_server", lambda *_, **__: None)
+    replace(Node, "start_monitor", lambda *_, **__: None)
+    replace(data_parallel_trainer, "PlacementGroupCleanerCallback", ControllerCallback)
     ray.init(
         address="local",
         num_cpus=cores,
@@ -23,3 +28,20 @@ def start_ray(cores: int, gpus: int, folder: Path) -> None:
         logging_level=logging.WARNING,
         _temp_dir=str(folder),
     )
+
+
+def replace(owner: object, name: str, value: object) -> None:
+    """Patch one of Ray's names. Were it gone, the patch would do nothing, and Ray would contact the outside."""
+    if not hasattr(owner, name):
+        raise EngineError(f"Ray {ray.__version__} has no {name}; install the version that raybench requires")
+    setattr(owner, name, value)
+
+
+def check_workers_start(folder: Path) -> None:
+    """For when no work has started for long: raise if that is not mere slowness, which Ray would only log."""
+    for process in psutil.Process().children(recursive=True):
+        with suppress(psutil.Error):
+            if process.name().startswith("ray::") or any(word.endswith("_worker.py") for word in process.cmdline()):
+                return
+    if complaints := (folder / "session_latest" / "logs" / "raylet.err").read_text(errors="replace").strip():
+        raise EngineError(f"Ray's worker processes cannot start: {complaints.splitlines()[-1][:300]}")

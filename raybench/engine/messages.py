@@ -1,19 +1,26 @@
-"""What a sweep and its engine say to each other: first a `EngineSetup`, then tasks, which are `Started` and end."""
+"""The messages between a sweep and its engine's process.
+
+The sweep sends its `Tracking`, an `EngineSetup`, a `Request` for each task, and `Finish`. The engine answers each
+request with `Started` and an `Outcome`. At any time it may send a `Notice`, or the exception that stops it.
+"""
 
 from __future__ import annotations
 
 import errno
 import pickle
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from pathlib import Path
 from typing import IO, Any
 
 from raybench.config.settings import Gpu
 from raybench.errors import first_line
 from raybench.hardware.machine import Hardware
 from raybench.storage.store import Store
+from raybench.storage.task import Task
 
 DISK_FULL = "DiskFull"
+UNUSABLE_NODE = "UnusableNode"
 
 
 @dataclass(frozen=True)
@@ -22,6 +29,8 @@ class EngineSetup:
     hardware: Hardware
     trials_per_node: int
     gpu: Gpu
+    weights: tuple[Path, ...] = ()
+    """The files that every node needs."""
 
     @property
     def trials_per_device(self) -> float:
@@ -43,7 +52,25 @@ class EngineSetup:
 
     def __str__(self) -> str:
         trials = max(1, int(self.hardware.devices * self.trials_per_device))
-        return f"{self.hardware}, {trials} trial{'s' * (trials > 1)} at a time"
+        limit = " (exclusive compute mode forbids sharing a GPU)" if self.hardware.exclusive else ""
+        return f"{self.hardware}, {trials} {'trial' if trials == 1 else 'trials'} at a time{limit}"
+
+
+@dataclass(frozen=True, eq=False)
+class Request:
+    task: Task
+    name: str
+
+
+class Finish:
+    """The sweep was not interrupted, and waits until the trackers have every trial."""
+
+
+@dataclass(frozen=True)
+class Notice:
+    """A line for the user."""
+
+    text: str
 
 
 @dataclass(frozen=True)
@@ -57,7 +84,8 @@ class Outcome:
     seconds: float = 0
     error: str | None = None
     kind: str | None = None
-    """The class of the exception behind `error`, or `DISK_FULL`."""
+    """The class of the exception behind `error`, or `DISK_FULL` or `UNUSABLE_NODE`, which stop the sweep."""
+    scores: list[dict[str, float]] = field(default_factory=list)
 
     @staticmethod
     def of(key: str, error: BaseException) -> Outcome:

@@ -23,13 +23,14 @@ def preflight(work: Workflow[object], store: Store, survey: Callable[[], Hardwar
     with torch.random.fork_rng(devices=[]):  # the caller's random numbers are not ours to use up
         trial = PROCESS + work.check(hardware)
     store.keep_record("environment", environment())
-    return EngineSetup(store, hardware, trials_per_node(hardware, trial, work.gpu.share), work.gpu)
+    return EngineSetup(store, hardware, trials_per_node(hardware, trial, work.gpu.share), work.gpu, tuple(work.weights))
 
 
-def trials_per_node(hardware: Hardware, trial: int, share: bool) -> int:
+def trials_per_node(hardware: Hardware, trial: int, share: bool | None) -> int:
     """How many trials that each need `trial` bytes run at once on a node."""
     if hardware.gpu_memory is None:
         return max(1, min(hardware.per_node, int(USABLE * hardware.memory / trial)))
     processes = min(hardware.cores, int(USABLE * hardware.memory / (2 * PROCESS)))
     each = min(processes // hardware.per_node, int(USABLE * hardware.gpu_memory / trial), MAX_TRIALS_PER_GPU)
-    return hardware.per_node * (max(1, each) if share else 1)
+    shared = not hardware.exclusive if share is None else share
+    return hardware.per_node * (max(1, each) if shared else 1)

@@ -23,12 +23,15 @@ class ExecutionTarget:
     def storage(self) -> str | None:
         return self.launched.storage() if self.launched else None
 
+    @property
+    def launchable(self) -> list[dict[str, float]]:
+        return self.launched.launchable if self.launched else []
+
     def has_gpu(self) -> bool:
         """A cluster is taken to have one, unless its file lists workers that have none."""
         if not self.address:
             return this_machine().on_gpu
-        workers = self.launched.launchable if self.launched else []
-        return not any(workers) or any(worker.get("GPU") for worker in workers)
+        return not any(self.launchable) or any(worker.get("GPU") for worker in self.launchable)
 
     def connected(self) -> AbstractContextManager[str]:
         assert self.address

@@ -8,7 +8,7 @@ from concurrent.futures import Future, wait
 from pathlib import Path
 from typing import Protocol, TypeVar
 
-from raybench.config.settings import Gpu
+from raybench.config.settings import Gpu, Tracker
 from raybench.engine.progress import Progress
 from raybench.engine.runner import Executor, Runner
 from raybench.hardware.machine import Hardware
@@ -24,6 +24,9 @@ class Workflow(Protocol[T_co]):
 
     @property
     def gpu(self) -> Gpu: ...
+
+    @property
+    def tracking(self) -> tuple[Tracker, ...]: ...
 
     @property
     def packs(self) -> list[Pack]:

@@ -118,6 +118,12 @@ def versions() -> dict[str, str]:
     return {name: version(name) for name in LIBRARIES}
 
 
+def version_differences(others: dict[str, str]) -> str:
+    """Such as "torch 2.14.1, not 2.15.0", with this machine's version last. Builds such as `+cpu` count as equal."""
+    pairs = {name: (others[name].partition("+")[0], own.partition("+")[0]) for name, own in versions().items()}
+    return "; ".join(f"{name} {other}, not {own}" for name, (other, own) in pairs.items() if other != own)
+
+
 def environment() -> dict[str, Any]:
     """This machine's part of a result's provenance."""
     memory = f"{psutil.virtual_memory().total / 2**30:.0f} GiB"

@@ -13,10 +13,11 @@ from raybench.engine.preflight import preflight
 from raybench.engine.progress import Progress
 from raybench.engine.status import Heartbeat, ensure_free
 from raybench.engine.target import ExecutionTarget
+from raybench.engine.tracking import FOLDER, Tracking
 from raybench.engine.workflow import Workflow, run_workflow
-from raybench.hardware.machine import this_machine
+from raybench.hardware.machine import this_machine, version_differences
 from raybench.pipeline.upload import upload
-from raybench.results.output import Output
+from raybench.results.output import Output, write_whole
 
 T = TypeVar("T")
 
@@ -37,17 +38,29 @@ class Dispatch:
         store, progress = self.output.store, self.progress
         if store.files.remote or self.output.has_had_jobs():  # else the folder's lock has settled it
             ensure_free(store)
-        engine = Engine(lambda: progress.runs_on(preflight(work, store, this_machine)), self.output.log)
+        engine = Engine(
+            lambda: progress.runs_on(preflight(work, store, this_machine)),
+            self.output.log,
+            say=progress.say,
+            tracking=Tracking(work.tracking, self.output.folder.name, self.output.folder / FOLDER),
+        )
         with Heartbeat(store, progress) as heartbeat:
             heartbeat.failures = engine.failures
             return run_workflow(work, store, engine, progress)
 
     def _on_cluster(self, work: Workflow[T]) -> T:
-        store, launched = self.output.store, self.target.launched
+        store = self.output.store
         request = {
             "kind": type(work).__name__,
             "work": TypeAdapter(type(work)).dump_python(work, mode="json"),
-            "launchable": launched.launchable if launched else [],
+            "launchable": self.target.launchable,
+            "experiment": self.output.folder.name,
         }
         engine = JobEngine(self.target, request, store, self.progress, self.output.log)
-        return run_workflow(work, store, engine, self.progress)
+        found = run_workflow(work, store, engine, self.progress)
+        for name in store.files.names(FOLDER, recursive=True):
+            write_whole(self.output.folder / name, store.files.read(name).to_pybytes())
+        store.files.delete_folder(FOLDER)
+        if (cluster := store.record("environment")) and (differences := version_differences(cluster["versions"])):
+            self.progress.say(f"The cluster trained with {differences} as here. The results name its versions.")
+        return found

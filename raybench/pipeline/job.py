@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import sys
+import tempfile
 from pathlib import Path
 
 from pydantic import TypeAdapter
@@ -15,6 +16,7 @@ from raybench.engine.messages import EngineSetup
 from raybench.engine.preflight import preflight
 from raybench.engine.progress import Progress
 from raybench.engine.status import Heartbeat
+from raybench.engine.tracking import FOLDER, Tracking
 from raybench.engine.workflow import Workflow, run_workflow
 from raybench.errors import EngineError, IncompleteError, InputError
 from raybench.hardware.machine import Hardware
@@ -39,15 +41,14 @@ def run(location: str, job: str) -> None:
 
     def survey() -> Hardware:
         nodes.attach()
-        hardware = nodes.survey(request["launchable"], work.gpu.share, progress.say)
-        nodes.check_nodes(store, work.weights)
-        return hardware
+        return nodes.survey(request["launchable"], progress.say)
 
     def plan() -> EngineSetup:
         return progress.runs_on(preflight(work, store, survey))
 
-    engine = Engine(plan, log=Path("/dev/stderr"), autoscaling=any(request["launchable"]))
-    with Heartbeat(store, progress, job) as heartbeat:
+    with tempfile.TemporaryDirectory() as logs, Heartbeat(store, progress, job) as heartbeat:
+        tracking = Tracking(work.tracking, request["experiment"], Path(logs), store.files.inside(f"{FOLDER}/{job}"))
+        engine = Engine(plan, Path("/dev/stderr"), any(request["launchable"]), progress.say, tracking)
         heartbeat.failures = engine.failures
         run_workflow(work, store, engine, progress)
 

@@ -11,7 +11,7 @@ import numpy as np
 from PIL import Image
 from pydantic import TypeAdapter
 
-from raybench.config.settings import Gpu
+from raybench.config.settings import Gpu, Tracker
 from raybench.data.images import cut
 from raybench.data.inputs import Inputs, Item
 from raybench.data.layouts import File, Listing, list_pairs
@@ -43,6 +43,7 @@ class Masking:
 
     task: Segmentation
     gpu: Gpu
+    tracking: tuple[Tracker, ...] = ()
 
     @property
     def packs(self) -> list[Pack]:
@@ -142,7 +143,7 @@ def masking_for(inputs: Inputs, study: Study, store: Store, progress: Progress) 
         packs = (*_pair_packs(pairs, size, store, progress), images)
         store.write(key, facts := {"packs": _PACKS.dump_python(packs, mode="json")})
     *learnt, images = _PACKS.validate_python(facts["packs"])
-    return Masking(Segmentation(SegmenterTraining(segmenter, *learnt), images), study.gpu)
+    return Masking(Segmentation(SegmenterTraining(segmenter, *learnt), images), study.gpu, study.tracking)
 
 
 def predicted_masks(masking: Masking, facts: Json, inputs: Inputs, output: Output) -> PredictedMasks:

@@ -17,6 +17,7 @@ from filelock import FileLock
 from pyarrow import fs
 
 from raybench.errors import InputError
+from raybench.storage import s3
 
 T = TypeVar("T")
 
@@ -50,6 +51,7 @@ class Files:
 
     def size(self, name: str) -> int | None:
         """None if there is no such file."""
+        self._refresh(name)
         size: int | None = self._do(lambda system, root: system.get_file_info(f"{root}/{name}")).size
         return size
 
@@ -69,6 +71,7 @@ class Files:
             with system.open_input_file(f"{root}/{name}") as file:
                 return file.read_buffer()
 
+        self._refresh(name)
         return self._do(read)
 
     def write(self, name: str, *parts: Any) -> int:
@@ -91,9 +94,15 @@ class Files:
         # An object appears only when its upload is complete.
         return self._do((lambda system, root: put(system, f"{root}/{name}")) if self.remote else put_and_rename)
 
-    def names(self, folder: str) -> list[str]:
-        found = self._do(lambda system, root: system.get_file_info(fs.FileSelector(f"{root}/{folder}", True)))
-        return [f"{folder}/{info.base_name}" for info in found]
+    def names(self, folder: str, recursive: bool = False) -> list[str]:
+        """What is directly in `folder`, or if `recursive`, the files at any depth."""
+
+        def names(system: fs.FileSystem, root: str) -> list[str]:
+            found = system.get_file_info(fs.FileSelector(f"{root}/{folder}", True, recursive))
+            return [info.path.removeprefix(f"{root}/") for info in found if info.is_file or not recursive]
+
+        self._refresh(folder)
+        return self._do(names)
 
     def move(self, name: str, to: str) -> None:
         self._make_parents(to)
@@ -108,6 +117,14 @@ class Files:
         with suppress(FileNotFoundError):
             self._do(lambda system, root: system.delete_dir(f"{root}/{name}"))
 
+    def _refresh(self, name: str) -> None:
+        """NFS remembers for a minute that a file was absent, unless its folder is opened: see nfs(5)."""
+        if self.remote or Path(self.location, name).exists():
+            return
+        with suppress(OSError):  # at the first folder that really is absent
+            for folder in reversed(Path(name).parents):
+                os.close(os.open(Path(self.location, folder), os.O_RDONLY))
+
     def _make_parents(self, *names: str) -> None:
         for name in () if self.remote else names:
             Path(self.location, name).parent.mkdir(parents=True, exist_ok=True)
@@ -116,9 +133,9 @@ class Files:
         deadline, pause = time.monotonic() + self.patience * self.remote, 0.5
         while True:
             try:
-                return operation(*_connect(self.location))
+                return operation(*(s3.connect if self.location.startswith("s3://") else _connect)(self.location))
             except OSError as error:
-                final = isinstance(error, FileNotFoundError) or "ACCESS_DENIED" in str(error)
+                final = isinstance(error, FileNotFoundError | PermissionError) or "ACCESS_DENIED" in str(error)
                 if final or time.monotonic() + pause > deadline:
                     raise
             time.sleep(pause)

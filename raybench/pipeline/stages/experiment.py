@@ -10,7 +10,7 @@ from itertools import product
 from pathlib import Path
 from typing import TypeVar
 
-from raybench.config.settings import Gpu
+from raybench.config.settings import Gpu, Tracker
 from raybench.data.dataset import PreparedSplits, by_variant
 from raybench.data.settings import DataVariant
 from raybench.engine.runner import Runner, settled
@@ -43,6 +43,10 @@ class Experiment:
     @property
     def gpu(self) -> Gpu:
         return self.study.gpu
+
+    @property
+    def tracking(self) -> tuple[Tracker, ...]:
+        return self.study.tracking
 
     @property
     def packs(self) -> list[Pack]:
