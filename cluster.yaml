@@ -57,4 +57,7 @@ head_start_ray_commands:
     --disable-usage-stats --autoscaling-config=~/ray_bootstrap_config.yaml
 worker_start_ray_commands:
   - ray stop
-  - ulimit -n 65536; ray start --address=$RAY_HEAD_IP:6379 --object-manager-port=8076 --disable-usage-stats
+  # A worker that starts weeks after the head may have a later patch of Python.
+  - >-
+    ulimit -n 65536; RAY_DEFAULT_PYTHON_VERSION_MATCH_LEVEL=minor ray start --address=$RAY_HEAD_IP:6379
+    --object-manager-port=8076 --disable-usage-stats

@@ -1,5 +1,6 @@
 # Your own machines, reached over SSH. Copy this to cluster.yaml, fill in the addresses, the user and the
-# storage, then run `ray up cluster.yaml` and `raybench sweep`. Each machine needs Python 3.11 or 3.12 and rsync.
+# storage, then run `ray up cluster.yaml` and `raybench sweep`. Each machine needs rsync, and all need the same
+# minor version of Python, such as 3.12.
 cluster_name: raybench
 auth_mode: token
 
@@ -30,4 +31,4 @@ head_start_ray_commands:
     --disable-usage-stats --autoscaling-config=~/ray_bootstrap_config.yaml
 worker_start_ray_commands:
   - ray stop
-  - ray start --address=$RAY_HEAD_IP:6379 --disable-usage-stats
+  - RAY_DEFAULT_PYTHON_VERSION_MATCH_LEVEL=minor ray start --address=$RAY_HEAD_IP:6379 --disable-usage-stats

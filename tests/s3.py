@@ -23,6 +23,7 @@ def s3_server(host="127.0.0.1"):
     application, state = DomainDispatcherApplication(create_backend_app), SimpleNamespace(failing=False, refused=0)
 
     def serve(environ, respond):
+        state.last_key = environ.get("HTTP_AUTHORIZATION", "").partition("Credential=")[2].partition("/")[0]
         if not state.failing:
             return application(environ, respond)
         state.refused += 1

@@ -1,13 +1,21 @@
-"""The cluster files, and choosing where a sweep runs. slow/ssh_cluster.py launches a cluster for real."""
+"""The cluster files, choosing where a sweep runs, and a real cluster. slow/ssh_cluster.py launches one over SSH."""
 
+import platform
+import re
 import shutil
+import subprocess
+import sys
 import tomllib
 
 import boto3
 import pytest
+import ray
 import yaml
+from faults import assert_undisturbed
 from moto import mock_aws
+from namespaces import isolated
 from packaging.requirements import Requirement
+from ray._private.utils import check_version_info
 from ray.autoscaler._private import commands, providers, util
 from ray.autoscaler._private.aws import config as aws
 from s3 import CREDENTIALS
@@ -15,6 +23,7 @@ from studies import HERE
 
 from raybench import InputError
 from raybench.engine.target import choose_target
+from raybench.hardware.machine import version_differences, versions
 from raybench.results.output import Output
 
 ROOT = HERE.parent
@@ -39,6 +48,39 @@ def test_cluster_files_pass_rays_schema_and_are_private(project, file):
     assert config["auth_mode"] == "token"
     assert "--dashboard-host=127.0.0.1" in config["head_start_ray_commands"][-1]
     assert "latest/ray" not in str(config)  # the launcher's default, a nightly build
+
+
+@pytest.mark.parametrize("file", ["cluster.yaml", "clusters/on-premises.yaml"])
+def test_a_worker_with_another_patch_of_python_may_join(file, monkeypatch):
+    head = {"ray_version": ray.__version__, "python_version": platform.python_version() + "1"}
+    with pytest.raises(RuntimeError, match="Version mismatch"):
+        check_version_info(head, "worker")
+    for word in yaml.safe_load((ROOT / file).read_text())["worker_start_ray_commands"][-1].split():
+        if word.startswith("RAY_"):
+            monkeypatch.setenv(*word.split("="))
+    check_version_info(head, "worker")
+
+
+def test_other_versions_of_the_libraries_are_named():
+    own = versions()
+    assert version_differences(own | {"torch": own["torch"].partition("+")[0] + "+cpu"}) == ""
+    assert version_differences(own | {"timm": "0.9"}) == f"timm 0.9, not {own['timm']}"
+
+
+def test_only_one_file_uses_rays_private_names():
+    users = [file.name for file in (ROOT / "raybench").rglob("*.py") if re.search(r"\bray[.\w]*\._", file.read_text())]
+    assert users == ["local.py"]
+
+
+def test_gpus_that_arrive_late_never_or_die(swept, copy, tmp_path):
+    for run in sorted((copy / "store" / "run").iterdir())[:2]:
+        shutil.rmtree(run)
+    script = [*isolated(), sys.executable, HERE / "logical_cluster.py", swept.out / "study.yaml", copy]
+    done = subprocess.run(script, cwd=tmp_path, capture_output=True, text=True, timeout=3600)
+    assert done.returncode == 0, done.stdout + done.stderr
+    assert done.stdout.index("Waiting for a worker") < done.stdout.index("Training on 1 GPU")
+    assert_undisturbed(copy, swept.out)
+    assert len(list(copy.glob("tracking/raybench-*/tensorboard/*/events.*"))) == 2
 
 
 def test_nodes_install_pinned_versions_of_every_dependency():

@@ -5,19 +5,16 @@
 With loopback as the only interface, the kernel counts every attempt to reach another address as having no route.
 """
 
-import fcntl
 import json
 import os
 import socket
-import struct
 import subprocess
 import sys
 import time
 from pathlib import Path
 
 import psutil
-
-SET_FLAGS, UP = 0x8914, 0x1
+from namespaces import loopback_up
 
 
 def attempts():
@@ -31,8 +28,7 @@ def attempts():
 
 record, *command = sys.argv[1:]
 assert [name for _, name in socket.if_nameindex() if psutil.net_if_stats()[name].isup] == []
-with socket.socket() as handle:
-    fcntl.ioctl(handle, SET_FLAGS, struct.pack("16sH14x", b"lo", UP))
+loopback_up()
 os.environ.pop("HF_HUB_OFFLINE", None)
 process, listeners = subprocess.Popen(command), set()
 while process.poll() is None:

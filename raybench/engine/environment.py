@@ -10,7 +10,9 @@ PRIVATE = {
     "GLOO_SOCKET_IFNAME": "lo0" if sys.platform == "darwin" else "lo",
     "NCCL_SOCKET_IFNAME": "lo",
     "HF_HUB_OFFLINE": "1",
-    "RAY_enable_worker_prestart": "0",  # a process for each core, which neither Tune nor Train would use
+    # Ray would start a process for each core, which neither Tune nor Train can use.
+    "RAY_enable_worker_prestart": "0",
+    "RAY_prestart_worker_first_driver": "0",
 }
 """A local Ray listens on loopback only, and contacts nothing."""
 
@@ -25,7 +27,7 @@ QUIET = {
     "RAY_TRAIN_ENABLE_PREEMPTION_WATCHER": "0",
     "RAY_TRAIN_METRICS_ENABLED": "0",
     "RAY_TRAIN_HEALTH_CHECK_INTERVAL_S": "0.5",
-    "RAY_TRAIN_WORKER_GROUP_START_TIMEOUT_S": "90",  # and then the task is placed again
+    "RAY_TRAIN_WORKER_GROUP_START_TIMEOUT_S": "300",  # and then the task is placed again
     "MLFLOW_DISABLE_TELEMETRY": "true",
     "WANDB_ERROR_REPORTING": "false",
     "no_grpc_proxy": "localhost,0.0.0.0/0,::/0",  # Ray's processes never need a proxy to reach each other

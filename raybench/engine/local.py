@@ -43,5 +43,6 @@ def check_workers_start(folder: Path) -> None:
         with suppress(psutil.Error):
             if process.name().startswith("ray::") or any(word.endswith("_worker.py") for word in process.cmdline()):
                 return
-    if complaints := (folder / "session_latest" / "logs" / "raylet.err").read_text(errors="replace").strip():
-        raise EngineError(f"Ray's worker processes cannot start: {complaints.splitlines()[-1][:300]}")
+    log = (folder / "session_latest" / "logs" / "raylet.err").read_text(errors="replace")
+    if complaints := [line for line in log.splitlines() if line and not line.startswith("[")]:  # not the raylet's own
+        raise EngineError(f"Ray's worker processes cannot start: {complaints[-1][:300]}")

@@ -102,7 +102,7 @@ class TaskQueue:
     def clearing(self) -> set[str]:
         """The nodes where trials must give up their processes, so that a parallel task can start."""
         starting = (each.placement for each in self._reservations if not each.started)
-        return {node for placement in starting if not placement.beside_idle_trials for node in placement.nodes}
+        return self.nodes.keys() & {node for each in starting if not each.beside_idle_trials for node in each.nodes}
 
     def ready(self) -> bool:
         return bool(self._waiting) and self.running < self.slots
