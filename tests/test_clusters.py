@@ -68,7 +68,9 @@ def test_other_versions_of_the_libraries_are_named():
 
 
 def test_only_one_file_uses_rays_private_names():
-    users = [file.name for file in (ROOT / "raybench").rglob("*.py") if re.search(r"\bray[.\w]*\._", file.read_text())]
+    users = [
+        file.name for file in (ROOT / "raybench").rglob("*.py") if re.search(r"\bray(\.\w+)*\._", file.read_text())
+    ]
     assert users == ["local.py"]
 
 

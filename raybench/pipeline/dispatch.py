@@ -17,7 +17,7 @@ from raybench.engine.tracking import FOLDER, Tracking
 from raybench.engine.workflow import Workflow, run_workflow
 from raybench.hardware.machine import this_machine, version_differences
 from raybench.pipeline.upload import upload
-from raybench.results.output import Output, write_whole
+from raybench.results.output import Output
 
 T = TypeVar("T")
 
@@ -59,7 +59,8 @@ class Dispatch:
         engine = JobEngine(self.target, request, store, self.progress, self.output.log)
         found = run_workflow(work, store, engine, self.progress)
         for name in store.files.names(FOLDER, recursive=True):
-            write_whole(self.output.folder / name, store.files.read(name).to_pybytes())
+            (file := self.output.folder / name).parent.mkdir(parents=True, exist_ok=True)
+            file.write_bytes(store.files.read(name).to_pybytes())
         store.files.delete_folder(FOLDER)
         if (cluster := store.record("environment")) and (differences := version_differences(cluster["versions"])):
             self.progress.say(f"The cluster trained with {differences} as here. The results name its versions.")
