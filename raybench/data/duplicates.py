@@ -50,13 +50,14 @@ def thumbnail(image: Image.Image) -> np.ndarray:
 
 def fingerprint(image: Image.Image, whole: np.ndarray) -> np.ndarray:
     """What is compared of an image: its thumbnail `whole`, or that of its content if most of it is plain margin."""
-    content = np.abs(whole - np.float32(np.sort(whole[:: SIDE - 1, :: SIDE - 1], axis=None)[1]))  # from the corners
-    columns, rows = (np.flatnonzero(sums >= sums.max() / 8) for sums in (content.sum(0), content.sum(1)))
-    cells = np.array([columns[0], rows[0], columns[-1] + 1, rows[-1] + 1])
-    if np.prod(cells[2:] - cells[:2]) > SIDE**2 / 3 and max(image.size) >= SMALLEST:
+    margin = sorted(whole[:: SIDE - 1, :: SIDE - 1].ravel().tolist())[1]  # from the corners
+    content = np.abs(whole - np.float32(margin))
+    (left, right), (top, bottom) = _extent(content.sum(0).tolist()), _extent(content.sum(1).tolist())
+    if (right - left) * (bottom - top) > SIDE**2 / 3 and max(image.size) >= SMALLEST:
         return whole
-    left, top, right, bottom = cells * np.tile(image.size, 2) / SIDE
-    return np.asarray(image.convert("L").resize((SIDE, SIDE), Image.Resampling.BICUBIC, (left, top, right, bottom)))
+    across, down = image.width / SIDE, image.height / SIDE
+    box = (left * across, top * down, right * across, bottom * down)
+    return np.asarray(image.convert("L").resize((SIDE, SIDE), Image.Resampling.BICUBIC, box))
 
 
 def duplicate_pairs(fingerprints: np.ndarray) -> np.ndarray:
@@ -84,6 +85,13 @@ def detail(thumbnails: np.ndarray) -> np.ndarray:
     band = (frequency >= DETAIL[0]) & (frequency < DETAIL[1])
     weighted = dctn(thumbnails.astype(np.float32), axes=(1, 2), norm="ortho")[:, band] * frequency[band] ** 1.5
     return np.ascontiguousarray(weighted / np.linalg.norm(weighted, axis=1, keepdims=True).clip(min=1))
+
+
+def _extent(sums: list[float]) -> tuple[int, int]:
+    """Where the content starts and stops along one axis. A letter in a corner is too little to count."""
+    least = max(sums) / 8
+    filled = [index for index, total in enumerate(sums) if total >= least]
+    return filled[0], filled[-1] + 1
 
 
 def _near_pairs(images: np.ndarray) -> np.ndarray:

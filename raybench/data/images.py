@@ -224,8 +224,8 @@ def cut(image: Image.Image, mask: Image.Image | None, size: int, blank: bool, pa
             image = Image.composite(image, Image.new(image.mode, image.size), inside)
     sides = (box[2] - box[0], box[3] - box[1])
     width, height = (max(1, round(size * side / max(sides))) if pad else size for side in sides)
-    square = Image.new(image.mode, (size, size))
-    square.paste(
-        image.resize((width, height), Image.Resampling.BICUBIC, box), ((size - width) // 2, (size - height) // 2)
-    )
-    return np.asarray(square).reshape(size, size, -1)
+    image = image.resize((width, height), Image.Resampling.BICUBIC, box)
+    if pad:  # Pillow fills what a crop takes from outside the image with black
+        left, top = -((size - width) // 2), -((size - height) // 2)
+        image = image.crop((left, top, left + size, top + size))
+    return np.asarray(image).reshape(size, size, -1)

@@ -41,9 +41,9 @@ def foreground(levels: np.ndarray) -> np.ndarray:
 
 def looks_like_mask(image: Image.Image) -> bool:
     """Whether it has two to four values, or is black and white but for compression noise and smoothed edges."""
-    counts = np.array(image.convert("L").histogram())
-    black, white = counts[:9].sum() / counts.sum(), counts[-9:].sum() / counts.sum()
-    return bool(2 <= np.count_nonzero(counts) <= 4 or (black + white >= 0.98 and min(black, white) >= 0.005))
+    counts, area = image.convert("L").histogram(), image.width * image.height
+    black, white = sum(counts[:9]) / area, sum(counts[-9:]) / area
+    return 2 <= len(counts) - counts.count(0) <= 4 or (black + white >= 0.98 and min(black, white) >= 0.005)
 
 
 def looks_inverted(mask: np.ndarray) -> bool:
