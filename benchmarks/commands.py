@@ -21,10 +21,8 @@ CHESTS = 100
 
 def commands(folder: Path, images: int = 21_000) -> Iterator[Row]:
     """The paper has 21,000 images, and its 40 runs predict 1,800 of them."""
-    data, study, out = folder / "images", folder / "study.yaml", folder / "out"
-    with ProcessPoolExecutor() as processes:
-        list(processes.map(partial(_write, data, images), range(CHESTS)))
-    study.write_text(yaml.safe_dump(_study(images), sort_keys=False))
+    study = write_study(folder, images)
+    data, out = folder / "images", folder / "out"
     count, predictions = images // 100, out / "predictions.parquet"
 
     def timed(name: str, *words: object) -> Row:
@@ -58,6 +56,14 @@ def commands(folder: Path, images: int = 21_000) -> Iterator[Row]:
     yield timed(f"generate, {count:,} per class", out, "--count", count, "--to", folder / "first")
     yield called("generate", out, count, folder / "second", quiet=True)
     yield called("read_image", data / "class 0" / "0.png")
+
+
+def write_study(folder: Path, images: int) -> Path:
+    """Write the images, and return their study's file."""
+    with ProcessPoolExecutor() as processes:
+        list(processes.map(partial(_write, folder / "images", images), range(CHESTS)))
+    (study := folder / "study.yaml").write_text(yaml.safe_dump(_study(images), sort_keys=False))
+    return study
 
 
 def _study(images: int) -> dict[str, object]:

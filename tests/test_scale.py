@@ -112,6 +112,13 @@ def test_reports_and_volumes_among_the_images_are_passed_over(read, tmp_path):
     assert any(set(note.private) == {"a/report.dcm", "b/SR000001", "a/volume.nii"} for note in dataset.notes)
 
 
+def test_deep_masks_among_the_images_do_not_count_as_other_units(read, tmp_path):
+    root = write_deep(tmp_path / "data", {"a": (0, 900), "b": (0, 900)})
+    write_deep(root, {"b": (0, 1), "a": (0, 1)}, count=2)
+    dataset = read(root)
+    assert ((dataset.samples.split == "excluded").sum(), dataset.scale.range) == (4, (0, 900))
+
+
 def test_long_images_are_reported_or_padded(read, tmp_path):
     root = write_deep(tmp_path / "data", {"a": (500, 900), "b": (500, 900)}, shape=(4, 16))
     assert any("12 images are over twice as long" in note.text for note in read(root).notes)

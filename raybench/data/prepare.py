@@ -72,6 +72,7 @@ def _read(
     scans, _ = scan_inputs(inputs, data, views, masks, progress)
     found = audit(inputs.items, scans, data, masks.implausible)
     samples = found.samples[found.samples.split != "excluded"]
+    scans = {index: scans[index] for index in samples.index}
     training = samples.index[samples.split.isin(["train", CROSS_VALIDATION])]
     if (scale := fit_scale(inputs.items, scans, training, data)).fitted:
         scans = rescaled(inputs.items, scans, scale, data, views, masks.of, progress)

@@ -4,12 +4,11 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Iterable, Sequence
-from functools import partial
 
 from raybench.data.inputs import Item
 from raybench.data.reading import all_read, read_all
 from raybench.data.scale import Fitted, Scale
-from raybench.data.scanning import MaskOf, Scanned, scan
+from raybench.data.scanning import MaskOf, Scanned, rescan
 from raybench.data.settings import Data, View
 from raybench.engine.progress import Progress
 from raybench.errors import InputError
@@ -49,6 +48,9 @@ def rescaled(
 ) -> dict[int, Scanned]:
     """`scans`, with those of deep images on the fitted scale. Keeping their values instead would not fit in memory."""
     deep = [index for index, each in scans.items() if each.range]
-    read = partial(scan, mask_of=mask_of, views=views, data=data, scale=scale)
-    again = all_read(read_all([items[index] for index in deep], read, progress, "Scale deep images"))
+
+    def read(index: int) -> Scanned:
+        return rescan(items[index], scans[index], mask_of, views, data, scale)
+
+    again = all_read(read_all(deep, read, progress, "Scale deep images"))
     return scans | dict(zip(deep, again, strict=True))

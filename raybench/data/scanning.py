@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 from hashlib import sha256
 
@@ -71,7 +71,7 @@ def scan_inputs(
     if 3 * len(inputs.items) * len(views) * data.size**2 * (3 if data.colour else 1) > psutil.virtual_memory().total:
         raise InputError(f"{len(inputs.items):,} images of {data.size} px do not fit in memory; lower data.size")
     wanted = {index: item for index, item in enumerate(inputs.items) if not item.unwanted}
-    read = partial(scan, mask_of=masks.of, views=views, data=data, scale=Scale(data.window))
+    read = partial(scan, mask_of=masks.of, views=views, data=data)
     outcomes = read_all(list(wanted.values()), read, progress)
     scans = {index: each for index, each in zip(wanted, outcomes, strict=True) if isinstance(each, Scanned)}
     if data.unreadable == "stop" or not scans:
@@ -97,31 +97,48 @@ def crop_for_marks(image: Image.Image, mask: Image.Image | None) -> np.ndarray |
     return cut(image.convert("L"), mask, marks.SIZE, blank=False)
 
 
-def scan(item: Item, mask_of: MaskOf, views: Sequence[View], data: Data, scale: Scale) -> Scanned:
+def scan(item: Item, mask_of: MaskOf, views: Sequence[View], data: Data) -> Scanned:
+    """What decides the split is measured on the image's own scale, so that no window changes it."""
     read = item.listing.read(item.file)
-    image = read.scaled(scale)
-    try:
-        mask = mask_of(item)
-    except InputError:
-        if any(view != "full" for view in views):
-            raise
-        mask = None  # which would only have served the audit and the saliency scores
-    cuts = {view: pixels for view in views if (pixels := in_view(image, mask, view, data.size, data.pad)) is not None}
+    mask = _mask(item, mask_of, views)
+    shown = read.image if data.window in ("fitted", "image") else read.scaled(Scale(data.window))
     detect = data.marks and data.marks.source == DETECT
-    crop = crop_for_marks(image, None if data.view == "full" else mask) if detect else None
-    whole = thumbnail(image)
+    crop = crop_for_marks(read.image, None if data.view == "full" else mask) if detect else None
+    whole = thumbnail(read.image)
     return Scanned(
-        views=cuts if len(cuts) == len(views) else None,
-        thumbnail=whole,
-        fingerprint=fingerprint(image, whole),
+        views=_cuts(shown, mask, views, data),
+        thumbnail=whole if shown is read.image else thumbnail(shown),
+        fingerprint=fingerprint(read.image, whole),
         mask=None if mask is None else thumbnail(binary(mask)) > 127,
-        content=sha256(image.tobytes()).digest(),
+        content=sha256(read.image.tobytes()).digest(),
         properties=read.properties,
         patient=read.patient,
         marks=0 if crop is None else marks.mark_score(crop[..., 0]),
-        two_level=looks_like_mask(image),
+        two_level=looks_like_mask(read.image),
         range=read.range,
     )
+
+
+def rescan(item: Item, first: Scanned, mask_of: MaskOf, views: Sequence[View], data: Data, scale: Scale) -> Scanned:
+    """`first`, with its views and thumbnail on a fitted scale."""
+    shown = item.listing.read(item.file).scaled(scale)
+    return replace(first, views=_cuts(shown, _mask(item, mask_of, views), views, data), thumbnail=thumbnail(shown))
+
+
+def _mask(item: Item, mask_of: MaskOf, views: Sequence[View]) -> Image.Image | None:
+    try:
+        return mask_of(item)
+    except InputError:
+        if any(view != "full" for view in views):
+            raise
+        return None  # it would only have served the audit and the saliency scores
+
+
+def _cuts(
+    image: Image.Image, mask: Image.Image | None, views: Sequence[View], data: Data
+) -> dict[View, np.ndarray] | None:
+    cuts = {view: pixels for view in views if (pixels := in_view(image, mask, view, data.size, data.pad)) is not None}
+    return cuts if len(cuts) == len(views) else None
 
 
 def stacked(images: Sequence[np.ndarray], colour: bool) -> np.ndarray:
