@@ -11,7 +11,7 @@ import torch
 from benchmarks.nvidia import nvidia_step
 from raybench.hardware.device import Device
 from raybench.sources.stylegan import StyleGAN
-from raybench.sources.stylegan.training import R1_INTERVAL, Training
+from raybench.sources.stylegan.training import R1_INTERVAL, StyleGANTrainer
 from raybench.storage.pack import Images
 
 CLASSES = 3
@@ -35,10 +35,10 @@ def measure(
     Each is the median over `cycles` whole cycles of the regularisers. The two take turns, so that a change
     in the machine's load falls on both.
     """
-    settings = StyleGAN(width=width, max_width=max_width, latent=latent, batch_size=batch_size).fitted(size)
+    settings = StyleGAN(width=width, max_width=max_width, latent=latent, batch_size=batch_size).for_size(size)
     rng = np.random.default_rng(0)
     images = Images(rng.integers(256, size=(256, size, size, 1), dtype=np.uint8), rng.integers(CLASSES, size=256))
-    training = Training(settings, images, CLASSES, device)
+    training = StyleGANTrainer(settings, images, CLASSES, device)
     training.p.fill_(P)
     steps: dict[str, Callable[[], None]] = {"ours": training.step}
     if nvidia is not None:

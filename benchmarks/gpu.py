@@ -112,7 +112,7 @@ def _checks(fast: Device, scale: Scale) -> Iterator[Row]:
         trainer = small.trainer(images, CLASSES, device)
         while trainer.steps < 80:  # R1, the rarest phase, is replayed twice
             trainer.step()
-        return small.sample(trainer.snapshot(), images.labels, 32, 0, device).astype(float), trainer.facts()
+        return small.sample(trainer.snapshot(), images.labels, 32, 0, device).astype(float), trainer.statistics()
 
     expected, _ = samples(plain)
     for name, (device, tolerance) in list(variants.items())[1:]:

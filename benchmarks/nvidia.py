@@ -16,7 +16,7 @@ from typing import Any
 import torch
 from packaging.version import Version
 
-from raybench.sources.gan.pixels import from_pixels
+from raybench.sources.generative.pixels import from_pixels
 from raybench.sources.stylegan import StyleGAN
 from raybench.sources.stylegan.training import PATH_INTERVAL, PATH_WEIGHT, R1_INTERVAL, STYLE_MIXING
 from raybench.storage.pack import Images

@@ -22,10 +22,13 @@ GPUS = 16
 
 
 @dataclass(frozen=True)
-class Sleep(Task):
+class Sleep(Task[dict]):
     stage = "sleep"
     number: int
     seconds: float
+
+    def inputs(self) -> dict:
+        return {"number": self.number, "seconds": self.seconds}
 
     def run(self, worker: TaskContext) -> None:
         start = time.time()

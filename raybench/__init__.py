@@ -16,6 +16,8 @@ if TYPE_CHECKING:
     from raybench.errors import IncompleteError as IncompleteError
     from raybench.errors import InputError as InputError
     from raybench.results.loading import load as load
+    from raybench.sources.function import source as source
+    from raybench.sources.generator import Generator as Generator
     from raybench.sweep import sweep as sweep
 
 _HOMES = {
@@ -23,10 +25,12 @@ _HOMES = {
         name: f"cli.{name}"
         for name in ("audit", "compare", "export", "generate", "init", "plan", "predict", "side_by_side")
     },
+    "Generator": "sources.generator",
     "IncompleteError": "errors",
     "InputError": "errors",
     "load": "results.loading",
     "read_image": "data.images",
+    "source": "sources.function",
     "sweep": "sweep",
 }
 __all__ = sorted(_HOMES)

@@ -9,17 +9,23 @@ from typing import Any
 from rich.console import Console
 from rich.text import Text
 
+from raybench.data.prepare import prepare
+from raybench.data.scanning import Masks
 from raybench.data.settings import PHANTOMS
 from raybench.engine.target import choose_target
 from raybench.errors import IncompleteError
 from raybench.pipeline.dispatch import Dispatch
-from raybench.pipeline.masking import predicted_masks
+from raybench.pipeline.folder_sources import read_folder_sources
+from raybench.pipeline.masking import masking_for, predicted_masks
 from raybench.pipeline.publish import publish
 from raybench.pipeline.setup import set_up
+from raybench.pipeline.stages.experiment import Experiment
 from raybench.report.build import report
 from raybench.report.terminal import summary
 from raybench.results.loading import Results
+from raybench.study.design import Design
 from raybench.study.files import find_study, read_study
+from raybench.study.resolve import resolve
 
 
 def sweep(
@@ -40,15 +46,28 @@ def sweep(
     `yes` allows uploading real images. Raises `InputError` before any training if the study cannot work, and
     `IncompleteError` after writing the results if some of its work failed.
     """
-    given, target = read_study(study, data, overrides), choose_target(local, cluster, address)
-    with set_up(given, find_study(study, data), target, out, "Running", quiet) as start:
-        output = start.output
-        carry_out = Dispatch(target, output, start.progress, may_upload=yes or given.data.path == PHANTOMS)
-        masking = start.masking()
-        drawn = predicted_masks(masking, carry_out(masking), start.inputs, output) if masking else None
-        dataset, experiment = start.prepared(drawn)
-        findings = carry_out(experiment)
-        publish(findings, experiment.study, dataset, drawn, start.fitted, output)
+    given = read_study(study, data, overrides)
+    target = choose_target(local, cluster, address)
+    with set_up(given, find_study(study, data), target, out, "Running", quiet) as setup:
+        fitted, inputs, output, progress = setup.study, setup.inputs, setup.output, setup.progress
+        store = output.local_store
+        run_on_ray = Dispatch(target, output, progress, may_upload=yes or given.data.path == PHANTOMS)
+
+        # Predict the masks that a view needs and the data lack.
+        masking = masking_for(inputs, fitted, store, progress)
+        predicted = predicted_masks(masking, run_on_ray(masking), inputs, output) if masking else None
+        masks = predicted.masks if predicted else Masks()
+
+        # Read, audit, split and pack the images. Then fill in the settings that depend on them.
+        dataset = prepare(inputs, fitted.data, Design(fitted).data_variants, masks, store, progress)
+        resolved = resolve(fitted, dataset)
+        folders = read_folder_sources(resolved, dataset, store, progress)
+
+        # Train the generators, search, and train and test the classifiers: whatever the store lacks.
+        findings = run_on_ray(Experiment(resolved.portable(), dataset.classes, dataset.splits, folders, given.fit))
+
+        # Write the tables, and from those alone the statistics and the report.
+        publish(findings, resolved, dataset, predicted, setup.fitted, output)
         results = report(output.folder)
         output.mirror()
         if not findings.failures:

@@ -14,7 +14,7 @@ from s3 import CREDENTIALS, s3_server
 from studies import COMMAND, HERE, write_study
 
 from raybench.engine.messages import Outcome
-from raybench.engine.workflow import run_workflow
+from raybench.engine.workflow import run_planned
 from raybench.hardware.device import Device
 from raybench.storage.store import Store
 from raybench.storage.task import TaskContext
@@ -101,10 +101,10 @@ def inline(monkeypatch):
 
     def as_on_a_cluster(work, *rest):
         form = TypeAdapter(type(work))
-        return run_workflow(form.validate_python(json.loads(form.dump_json(work))), *rest)
+        return run_planned(form.validate_python(json.loads(form.dump_json(work))), *rest)
 
     monkeypatch.setattr("raybench.pipeline.dispatch.Engine", Inline)
-    monkeypatch.setattr("raybench.pipeline.dispatch.run_workflow", as_on_a_cluster)
+    monkeypatch.setattr("raybench.pipeline.dispatch.run_planned", as_on_a_cluster)
     for form, blank in {"svg": '<svg width="1" height="1"></svg>', "pdf": b"", "png": b""}.items():
         monkeypatch.setattr(f"raybench.report.charts.{form}", lambda _, blank=blank: blank)
     return ran

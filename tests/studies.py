@@ -29,7 +29,7 @@ scenarios:
   gan: {add: {stylegan: balance}}
 models: [{name: tiny_cnn, weights: none}]
 train: {epochs: 3, batch_size: 8}
-seeds: 2
+seeds: 3
 quality: {features: {name: tiny_cnn, weights: none}, samples: 16, similarity: 20}
 """
 BARE = {"seeds": 1, "saliency": "none", "quality.similarity": 0}

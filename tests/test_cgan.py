@@ -83,23 +83,23 @@ def test_a_sample_does_not_depend_on_the_rest_of_its_batch():
 
 def test_resuming_is_exact_and_snapshots_do_not_disturb():
     whole = trained(3)
-    saved, facts = safetensors.torch.save(whole.state()), whole.facts()
+    saved, facts = safetensors.torch.save(whole.state()), whole.statistics()
     whole.snapshot()
     resumed = trained(0)
     resumed.restore(safetensors.torch.load(saved))
-    assert (resumed.steps, resumed.facts()) == (3, facts)
+    assert (resumed.steps, resumed.statistics()) == (3, facts)
     assert_close(continued(resumed, 3).state(), continued(whole, 3).state(), rtol=0, atol=0)
     assert_close(resumed.snapshot(), whole.snapshot(), rtol=0, atol=0)
 
 
 def test_the_seed_alone_decides_the_run():
-    first, again, other = (trained(1, seed=seed).average for seed in (0, 0, 1))
+    first, again, other = (trained(1, seed=seed).ema for seed in (0, 0, 1))
     assert first.equal(again) and not first.equal(other)
 
 
 def test_a_step_never_waits_for_the_device():
     """Meta tensors have no values to read and do not mix with CPU tensors."""
-    assert trained(1, size=20, device=Device(torch.device("meta"))).average.is_meta
+    assert trained(1, size=20, device=Device(torch.device("meta"))).ema.is_meta
 
 
 def test_two_workers_hold_the_same_weights_as_each_other_and_nearly_as_one(tmp_path):
@@ -111,7 +111,7 @@ def test_two_workers_hold_the_same_weights_as_each_other_and_nearly_as_one(tmp_p
 
 @pytest.mark.parametrize(("size", "resolution"), [(8, 16), (224, 224), (225, 240)])
 def test_the_resolution_holds_the_images(size, resolution):
-    assert CGAN().fitted(size).resolution == resolution
+    assert CGAN().for_size(size).resolution == resolution
 
 
 @pytest.mark.parametrize(

@@ -11,8 +11,9 @@ from studies import noise_pack
 
 from raybench.classify.network import Classifier
 from raybench.classify.settings import Train
+from raybench.classify.spec import TrainingSpec, steps_per_epoch
 from raybench.classify.step import Learner
-from raybench.classify.tasks import Prediction, Run, TrainingSpec, Trial, steps_per_epoch
+from raybench.classify.tasks import Prediction, Run, Trial
 from raybench.hardware.device import Device
 from raybench.nn.batches import batches
 from raybench.nn.depthwise import speed_up_depthwise
@@ -136,7 +137,7 @@ def test_a_round_continues_its_checkpoint_to_the_same_result(course, worker, mon
 def test_an_interrupted_run_ends_with_the_same_weights(course, worker, monkeypatch, tmp_path, damaged):
     run = Run(course, 5)
     run.run(worker)
-    expected, weights = run.result(worker.store)["epochs"], worker.store.weights(run.key)
+    expected, weights = run.result(worker.store).epochs, worker.store.weights(run.key)
 
     def interrupt(unit, done):
         if done > 0.7:
@@ -150,7 +151,7 @@ def test_an_interrupted_run_ends_with_the_same_weights(course, worker, monkeypat
     if damaged:
         checkpoint.write_bytes(checkpoint.read_bytes()[:-100])
     run.run(worker)
-    assert run.result(worker.store)["epochs"] == expected
+    assert run.result(worker.store).epochs == expected
     torch.testing.assert_close(worker.store.weights(run.key), weights, atol=0, rtol=0)
     assert not checkpoint.exists()
 
@@ -158,6 +159,6 @@ def test_an_interrupted_run_ends_with_the_same_weights(course, worker, monkeypat
 def test_predictions_come_from_the_best_epochs_weights(course, worker):
     run = Run(replace(course, train=Train(batch_size=8, lr=0.05, head="fedoruk")), 8)
     run.run(worker)
-    assert run.result(worker.store)["kept"] < 8
+    assert run.result(worker.store).kept < 8
     (again := Prediction(run, course.val)).run(worker)
     assert np.array_equal(*(worker.store.array(unit.key, "probabilities") for unit in (run, again)))

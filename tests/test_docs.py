@@ -16,7 +16,7 @@ import raybench
 from raybench.cli import main
 from raybench.cli.arguments import parser
 from raybench.data.phantoms import phantom
-from raybench.sources import KINDS
+from raybench.sources import kinds
 from raybench.study import files
 
 ROOT = HERE.parent
@@ -147,7 +147,7 @@ def test_every_setting_is_in_the_manual():
     study = files.read_study("fedoruk-2023", data="images")
     parts = [study, study.data, study.data.split, study.data.marks, study.data.segmenter, study.scenarios["none"]]
     parts += [study.models[0], study.search, study.quality, study.gpu]
-    names = {name for kind in [*map(type, parts), *KINDS.values()] for name in kind.model_fields}
+    names = {name for kind in [*map(type, parts), *kinds().values()] for name in kind.model_fields}
     assert [name for name in names if not re.search(rf"[`{{ ]{name}[`:]", manual)] == []
 
 

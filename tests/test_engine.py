@@ -103,7 +103,7 @@ def test_a_trial_is_logged_with_its_name_parameters_and_scores(ray):
 def test_two_train_workers_hold_identical_weights(ray):
     """Twenty steps include R1, which comes every 16, and path length, which comes every 4."""
     store = ray.store
-    gan = StyleGAN(kimg=0.16, batch_size=8, width=128, max_width=8, latent=8, workers=2, snapshots=1).fitted(16)
+    gan = StyleGAN(kimg=0.16, batch_size=8, width=128, max_width=8, latent=8, workers=2, snapshots=1).for_size(16)
     task = EveryRank(GeneratorTraining.plan(gan, noise_pack(store), (0, 1)).snapshots)
     assert task.snapshots[-1].steps == 20
     assert ray.engine.submit(task).result(LONG).error is None

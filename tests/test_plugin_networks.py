@@ -11,7 +11,7 @@ from raybench.classify.memory import footprint
 from raybench.classify.network import Classifier
 from raybench.classify.saliency import attention
 from raybench.classify.settings import Model, Train
-from raybench.classify.tasks import TrainingSpec
+from raybench.classify.spec import TrainingSpec
 from raybench.classify.training import Training
 from raybench.config import plugins
 from raybench.errors import InputError

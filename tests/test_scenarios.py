@@ -26,7 +26,7 @@ def test_sources_are_fitted_on_each_fraction_alone_with_equal_effort(swept, copy
     assert set(results.search.fraction) == set(results.snapshots.fraction) == {0.5, 1}
     assert ("gan @ 50%", "none @ 50%") in zip(results.verdicts.scenario, results.verdicts.baseline, strict=True)
     (generator,) = (task for task in inline if task.stage == "generator")
-    packs = {task.course.real for task in inline if task.stage in ("trial", "run")} | {generator.snapshots[0].images}
+    packs = {task.spec.real for task in inline if task.stage in ("trial", "run")} | {generator.snapshots[0].images}
     assert [pack.counts for pack in packs] == [(14, 4, 6)]
 
 

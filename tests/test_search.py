@@ -58,9 +58,9 @@ def test_every_scenario_gets_one_budget_and_an_interrupted_search_repeats(swept,
         [6, 0, 0],
     ]
     winners = first.search[first.search.selected].set_index("scenario")
-    courses = [unit.course for unit in inline if unit.stage == "run"]
+    courses = [unit.spec for unit in inline if unit.stage == "run"]
     assert {course.train.lr for course in courses} == set(winners.lr)
-    assert [course.supplies[0].source.zoom for course in courses if course.supplies] == [
+    assert [course.added[0].source.zoom for course in courses if course.added] == [
         winners["classical.zoom"]["classical"]
     ]
 

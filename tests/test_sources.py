@@ -1,11 +1,14 @@
+import math
 from dataclasses import replace
 
+import cv2
 import numpy as np
 import pytest
 import torch
 from studies import noise_pack
 
-from raybench.sources import KINDS
+from raybench.augment.offline import albumentations
+from raybench.sources import kinds
 from raybench.sources.added import AddedImages
 from raybench.sources.classical import Classical
 from raybench.sources.duplicate import Duplicate
@@ -14,11 +17,11 @@ from raybench.sources.source import Recipe
 from raybench.sources.stylegan import StyleGAN
 from raybench.storage.task import Timer
 
-GAN = StyleGAN(kimg=0.08, snapshots=2, batch_size=4, width=128, max_width=8, latent=8).fitted(16)
+GAN = StyleGAN(kimg=0.08, snapshots=2, batch_size=4, width=128, max_width=8, latent=8).for_size(16)
 
 
 @pytest.mark.parametrize("channels", [1, 3])
-@pytest.mark.parametrize("kind", [kind for kind in KINDS.values() if issubclass(kind, Recipe)])
+@pytest.mark.parametrize("kind", [kind for kind in kinds().values() if issubclass(kind, Recipe)])
 def test_every_recipe_follows_its_seed_and_leaves_real_images_alone(kind, channels):
     real = np.random.default_rng(0).integers(0, 256, (5, 16, 16, channels), np.uint8)
     real.flags.writeable = False
@@ -38,6 +41,32 @@ def test_brightness_multiplies_and_borders_repeat_the_edge():
     assert (np.ptp(drawn, axis=(1, 2, 3)) == 0).all()
     assert 59 <= drawn.min() < 65
     assert 135 < drawn.max() <= 140
+
+
+@pytest.mark.parametrize("channels", [1, 3])
+@pytest.mark.parametrize("options", [{}, {"geometry": 0}, {"geometry": 30, "flip": 50, "noise": 5}])
+def test_classical_images_are_those_of_albumentations_to_the_bit(channels, options):
+    source, seed = Classical(**options), 2**62 + 5
+    real = np.random.default_rng(0).integers(0, 256, (7, 45, 45, channels), np.uint8)
+    shift, light = source.geometry / 100, source.brightness / 100
+    shear = math.degrees(math.atan(shift))
+    steps = [
+        albumentations.Affine(
+            rotate=(-source.geometry, source.geometry),
+            translate_percent=(-shift, shift),
+            shear=(-shear, shear),
+            scale=(1, 1 + source.zoom / 100),
+            keep_ratio=True,
+            border_mode=cv2.BORDER_REPLICATE,
+            p=1,
+        ),
+        albumentations.MultiplicativeNoise((1 - light, 1 + light), per_channel=False, p=1),
+    ]
+    if source.flip:
+        steps += [albumentations.HorizontalFlip(p=0.5), albumentations.GaussNoise((0, 0.05), per_channel=False, p=1)]
+    transform = albumentations.Compose(steps, seed=seed, strict=True)
+    expected = [transform(image=image)["image"] for image in Duplicate().draw(real, 100, seed)]
+    np.testing.assert_array_equal(source.draw(real, 100, seed), expected)
 
 
 def test_zoom_is_inward_and_shift_stays_in_its_range():

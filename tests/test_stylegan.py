@@ -19,7 +19,7 @@ from raybench.sources.stylegan.convolution import convolve
 from raybench.sources.stylegan.discriminator import Discriminator
 from raybench.sources.stylegan.generator import Generator
 from raybench.sources.stylegan.layers import Architecture, activate
-from raybench.sources.stylegan.training import Training
+from raybench.sources.stylegan.training import StyleGANTrainer
 from raybench.storage.pack import Images
 
 CPU = Device(torch.device("cpu"))
@@ -36,13 +36,13 @@ def _seeded_on_one_thread():
     torch.set_num_threads(threads)
 
 
-def training(size: int = 8, channels: int = 1, device: Device = CPU, **settings) -> Training:
+def training(size: int = 8, channels: int = 1, device: Device = CPU, **settings) -> StyleGANTrainer:
     pixels = np.random.default_rng(0).integers(256, size=(12, size, size, channels), dtype=np.uint8)
     pixels.flags.writeable = False
     return StyleGAN(**TINY | settings).trainer(Images(pixels, np.arange(12) % CLASSES), CLASSES, device)
 
 
-def trained(run: Training, steps: int) -> Training:
+def trained(run: StyleGANTrainer, steps: int) -> StyleGANTrainer:
     for _ in range(steps):
         run.step()
     return run
@@ -169,7 +169,7 @@ def test_activations_are_clamped():
 
 
 def test_parameter_counts_at_full_size():
-    net = Architecture.of(StyleGAN().fitted(128), channels=1, classes=3, device=CPU)
+    net = Architecture.of(StyleGAN().for_size(128), channels=1, classes=3, device=CPU)
     with torch.device("meta"):
         counts = [sum(p.numel() for p in network(net).parameters()) for network in (Generator, Discriminator)]
     assert counts == [23_208_593, 26_247_552]
@@ -182,7 +182,7 @@ def test_a_step_never_waits_for_the_device(half, channels):
     run.step()
     run.steps = 3  # the next one also moves p
     run.step()
-    assert run.p.is_meta and run.average.is_meta
+    assert run.p.is_meta and run.ema.is_meta
 
 
 @pytest.mark.parametrize("half", [torch.bfloat16, torch.float16])
@@ -192,7 +192,7 @@ def test_half_precision_gives_nearly_the_same_gradients(half):
         for run in runs:
             run.sampler.draw(seed=1)
             run.phases[name].differentiate()
-        full, halved = (run.phases[name].learner.gradient for run in runs)
+        full, halved = (run.phases[name].optimizer.gradient for run in runs)
         assert not full.equal(halved)
         assert F.cosine_similarity(full, halved, dim=0) > 0.98, name
 
@@ -200,15 +200,15 @@ def test_half_precision_gives_nearly_the_same_gradients(half):
 def test_resuming_is_exact():
     whole = trained(training(ada_kimg=0.1), 6)  # between two updates of p
     whole.p.fill_(0.5)
-    saved, facts = safetensors.torch.save(whole.state()), whole.facts()
+    saved, facts = safetensors.torch.save(whole.state()), whole.statistics()
     resumed = training(ada_kimg=0.1)
     resumed.restore(safetensors.torch.load(saved))
-    assert (resumed.steps, resumed.facts()) == (6, facts)
+    assert (resumed.steps, resumed.statistics()) == (6, facts)
     assert_close(trained(resumed, 11).state(), trained(whole, 11).state(), rtol=0, atol=0)
 
 
 def test_the_seed_alone_decides_the_run():
-    first, again, other = (trained(training(seed=seed), 1).average for seed in (0, 0, 1))
+    first, again, other = (trained(training(seed=seed), 1).ema for seed in (0, 0, 1))
     assert first.equal(again) and not first.equal(other)
 
 
@@ -223,16 +223,16 @@ def test_p_follows_the_discriminators_confidence(logit, start, end):
     run = training(ada_kimg=0.16)  # 0.1 every 4 steps
     run.D.register_forward_hook(lambda module, inputs, logits: logits.tanh() / 2 + logit)
     run.p.fill_(start)
-    assert trained(run, 8).facts()["p"] == pytest.approx(end)
+    assert trained(run, 8).statistics()["p"] == pytest.approx(end)
 
 
 @pytest.mark.parametrize(("steps", "half_life"), [(99, 0.05 * 400), (99_999, 10_000)])
 def test_the_average_has_its_half_life(steps, half_life):
     run = training()
     run.steps = steps
-    run.average.zero_()
+    run.ema.zero_()
     run.step()
-    assert_close(run.average, run.g.weights * (1 - 0.5 ** (4 / half_life)))
+    assert_close(run.ema, run.g.weights * (1 - 0.5 ** (4 / half_life)))
 
 
 def test_it_learns_what_tells_the_classes_apart():
@@ -247,7 +247,7 @@ def test_it_learns_what_tells_the_classes_apart():
 @pytest.mark.parametrize(("size", "channels", "resolution"), [(8, 1, None), (12, 3, None), (12, 1, 8)])
 def test_samples_are_like_the_images_and_follow_their_seed(size, channels, resolution):
     run = trained(training(size, channels, resolution=resolution), 1)
-    assert all(map(isfinite, run.facts().values()))
+    assert all(map(isfinite, run.statistics().values()))
     weights = safetensors.torch.load(safetensors.torch.save(run.snapshot()))
     first, again, other, none = (
         run.settings.sample(weights, np.arange(count) % CLASSES, size, seed, CPU)
@@ -258,9 +258,9 @@ def test_samples_are_like_the_images_and_follow_their_seed(size, channels, resol
 
 
 def test_defaults_are_fitted_and_given_values_kept():
-    paper = StyleGAN().fitted(100)
+    paper = StyleGAN().for_size(100)
     assert (paper.resolution, paper.gamma, paper.ada_kimg) == (128, pytest.approx(0.1024), 500)
-    short = StyleGAN(kimg=10, gamma=0, resolution=32).fitted(100)
+    short = StyleGAN(kimg=10, gamma=0, resolution=32).for_size(100)
     assert (short.resolution, short.gamma, short.ada_kimg) == (32, 0, 6)
 
 
@@ -276,7 +276,7 @@ def test_defaults_are_fitted_and_given_values_kept():
 )
 def test_impossible_settings_are_refused(settings, message):
     with pytest.raises(ValidationError, match=message):
-        StyleGAN(**settings).fitted(64)
+        StyleGAN(**settings).for_size(64)
 
 
 def test_settings_do_not_import_torch():

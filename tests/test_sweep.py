@@ -27,10 +27,10 @@ def test_every_stage_fills_its_table(swept):
     assert set(results.snapshots.features) == {"tiny_cnn (untrained)"}
     chosen = results.snapshots[results.snapshots.selected].kimg.unique().item()
     assert chosen == results.snapshots.groupby("kimg").fid.mean().idxmin()
-    assert len(results.runs) == 4 * 2
+    assert len(results.runs) == 4 * 3
     assert results.runs.groupby("scenario").best.sum().eq(1).all()
     assert results.runs.steps.nunique() == 1  # equal effort
-    assert len(results.epochs) == 4 * 2 * 3
+    assert len(results.epochs) == 4 * 3 * 3
     assert set(results.significance.test) == {"obuchowski-rockette", "patient-jackknife", "stuart-maxwell", "mcnemar"}
     assert [*zip(results.verdicts.scenario, results.verdicts.baseline, strict=True)] == [
         ("balanced", "none"),
@@ -42,7 +42,7 @@ def test_every_stage_fills_its_table(swept):
     assert [picture.kind for picture in results.pictures] == ["real", *["source"] * 3, "nearest", *["saliency"] * 4]
     assert len(results.distances) == 3
     assert results.copies[["label", "samples"]].to_numpy().tolist() == [["fluid", 16], ["haze", 16]]
-    assert len(results.attention) == 4 * 2
+    assert len(results.attention) == 4 * 3
     assert set(results.shortcuts.probe) == {"file properties", "border", "outside the mask"}
     pairs = results.similarity.query("metric == 'ssim' and source.isna()").groupby(["set_a", "set_b"])["count"].sum()
     assert (pairs["clear", "clear"], pairs["fluid", "haze"]) == (20 * 19 / 2, 8 * 12)
@@ -95,7 +95,7 @@ def test_a_finished_study_reruns_without_ray_or_torch(swept, copy, resolved):
 
 def test_more_seeds_train_only_the_new_runs_and_archive_the_old_tables(swept, copy):
     before = stored(copy)
-    assert command("sweep", swept.study, "--out", copy, "--set", "seeds=3").returncode == 0
+    assert command("sweep", swept.study, "--out", copy, "--set", "seeds=4").returncode == 0
     after = stored(copy)
     assert before.items() <= after.items()
     assert sorted(key.partition("/")[0] for key in after.keys() - before) == sorted(
@@ -103,7 +103,7 @@ def test_more_seeds_train_only_the_new_runs_and_archive_the_old_tables(swept, co
     )
     old, (archived,) = raybench.load(swept.out), (copy / "archive").iterdir()
     pd.testing.assert_frame_equal(raybench.load(archived).predictions, old.predictions)
-    kept = raybench.load(copy).predictions.query("seed < 2").reset_index(drop=True)
+    kept = raybench.load(copy).predictions.query("seed < 3").reset_index(drop=True)
     pd.testing.assert_frame_equal(kept, old.predictions)
 
 

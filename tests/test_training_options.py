@@ -14,8 +14,8 @@ from torch.nn.functional import cross_entropy
 from raybench.augment.settings import Transform
 from raybench.classify.network import Classifier
 from raybench.classify.settings import Train
+from raybench.classify.spec import TrainingSpec
 from raybench.classify.step import Learner
-from raybench.classify.tasks import TrainingSpec
 from raybench.classify.training import Training, mixup_lams
 from raybench.hardware.device import Device
 from raybench.nn.batches import batches

@@ -1,134 +1,145 @@
-"""The tasks of work on classifiers. None that trains is given the test images."""
+"""The tasks on classifiers. None that trains is given the test images."""
 
 from __future__ import annotations
 
-import math
 import platform
 import time
-from dataclasses import dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from functools import partial
 from typing import TYPE_CHECKING, ClassVar, Literal
 
 import numpy as np
 
-from raybench.augment.settings import Transform
-from raybench.classify.settings import Train
+from raybench.classify.spec import TrainingResult, TrainingSpec
 from raybench.errors import DivergedError
-from raybench.nn.settings import Backbone, patched_size
-from raybench.sources.added import AddedImages
 from raybench.storage.pack import Pack
-from raybench.storage.store import Json, make_key
-from raybench.storage.task import UNKEYED, Task, TaskContext
+from raybench.storage.store import Json, Store
+from raybench.storage.task import INFERENCE, Cost, Done, Task, TaskContext
 
 if TYPE_CHECKING:
     from raybench.classify.network import Classifier
+    from raybench.classify.training import Training
+
+PROBE_STEPS = 1000
 
 
 @dataclass(frozen=True)
-class TrainingSpec:
-    """All that decides how a classifier's training goes, except where it stops."""
+class Fit(Task[TrainingResult]):
+    """Training a classifier up to an epoch."""
 
-    backbone: Backbone
-    train: Train
-    real: Pack
-    supplies: tuple[AddedImages, ...]
-    val: Pack
-    metric: str
-    positive: int | None
-    seed: int
-    steps: int
-    """Steps per epoch."""
-    transform: Transform | None = None
-
-    @property
-    def key(self) -> str:
-        return make_key("course", self)
-
-    def keyed(self) -> dict[str, object]:
-        """An option that is off is left out, so that adding options leaves stored work valid."""
-        inputs = vars(self) | {"version": Run.version}
-        if (side := patched_size(self.backbone.name, self.real.size)) != self.real.size:
-            inputs["enlarged_to"] = side
-        return {name: value for name, value in inputs.items() if name != "transform" or value}
-
-
-def steps_per_epoch(train: Train, whole: int, own: int) -> int:
-    """From the images in the whole real training set, and those in a scenario's own, added ones included."""
-    images = whole if train.effort == "equal" else own
-    return max(math.ceil(images / train.batch_size), math.ceil(train.min_steps / train.epochs))
-
-
-@dataclass(frozen=True)
-class Trial(Task):
-    """One setting of a search, trained up to the end of a round. The next round continues from there."""
-
-    stage = "trial"
-    course: TrainingSpec
+    spec: TrainingSpec
     epochs: int
-    continues: bool = field(metadata=UNKEYED)
+    start: int = field(default=0, kw_only=True)
+    """The epochs that an earlier task has trained."""
 
-    def run(self, worker: TaskContext) -> None:
+    def inputs(self) -> Json:
+        return {"course": self.spec, "epochs": self.epochs}
+
+    def cost(self) -> Cost:
+        epoch = self.spec.steps * self.spec.train.batch_size + sum(self.spec.val.counts) * INFERENCE
+        return self.spec.cost((self.epochs - self.start) * epoch)
+
+    def probe(self) -> Run:
+        return Run(replace(self.spec, added=(), added_only=False, steps=PROBE_STEPS), epochs=1)
+
+    def parameters(self) -> dict[str, str | float]:
+        spec = self.spec
+        parameters = {"model": spec.backbone.name, **dict(spec.train), "epochs": self.epochs, "steps": spec.steps}
+        for added in spec.added:
+            parameters |= added.source.parameters()
+        parameters["added"] = sum(sum(added.counts) for added in spec.added)
+        return {name: value for name, value in parameters.items() if isinstance(value, str | int | float)}
+
+    def scores(self, store: Store) -> list[dict[str, float]]:
+        return [asdict(epoch) for epoch in (self.result(store) or TrainingResult()).epochs]
+
+    def _train(self, context: TaskContext, keep_best: bool) -> tuple[Training, TrainingResult]:
         from raybench.classify.training import Training
 
         start = time.perf_counter()
-        training = Training(self.course, self.epochs, worker, keep_best=False)
-        facts = training.finish(partial(worker.report, self)) | {"seconds": time.perf_counter() - start}
-        if self.continues:
-            training.save()
-        worker.store.write(self.key, facts)
+        training = Training(self.spec, self.epochs, context, keep_best)
+        result = training.finish(partial(context.report, self))
+        seconds = time.perf_counter() - start
+        return training, replace(result, seconds=seconds, device=context.device.name, host=platform.node())
 
 
 @dataclass(frozen=True)
-class Run(Task):
-    """One seed of a model in a scenario. It stores its best epoch's weights and validation probabilities."""
+class Trial(Fit):
+    """One setting of a search, trained up to the end of a round."""
+
+    stage = "trial"
+    continues: bool
+    """Whether another round may follow, which needs its checkpoint."""
+
+    def run(self, context: TaskContext) -> None:
+        training, result = self._train(context, keep_best=False)
+        if self.continues:
+            training.save()
+        self.save(context, result)
+
+
+@dataclass(frozen=True)
+class Run(Fit):
+    """One seed of a model in a scenario. It stores the kept epoch's weights and validation probabilities."""
 
     stage = "run"
     priority = 0
-    course: TrainingSpec
-    epochs: int
 
-    def run(self, worker: TaskContext) -> None:
-        from raybench.classify.training import Training
+    def run(self, context: TaskContext) -> None:
+        training, result = self._train(context, keep_best=True)
+        self.save(context, result, {"probabilities": training.best_probabilities.numpy()}, training.best_weights)
+        context.store.drop_checkpoint(self.spec.key)
 
-        start = time.perf_counter()
-        training = Training(self.course, self.epochs, worker, keep_best=True)
-        facts = training.finish(partial(worker.report, self))
-        facts |= {"seconds": time.perf_counter() - start, "device": worker.device.name, "host": platform.node()}
-        arrays = {"probabilities": training.best_probabilities.numpy()}
-        worker.store.write(self.key, facts, arrays, training.best_weights)
-        worker.store.drop_checkpoint(self.course.key)
-
-    def network(self, worker: TaskContext) -> Classifier:
+    def network(self, context: TaskContext) -> Classifier:
         """As it was stored."""
         from raybench.classify.network import restore
 
-        course, weights = self.course, worker.store.weights(self.key)
-        shape = course.train.head, course.real.size, len(course.real.counts)
-        return restore(course.backbone.name, *shape, weights, worker.device)
+        spec, weights = self.spec, context.store.weights(self.key)
+        classes = len(spec.real.counts)
+        return restore(spec.backbone.name, spec.train.head, spec.real.size, classes, weights, context.device)
 
 
 @dataclass(frozen=True)
-class Prediction(Task):
+class Prediction(Task[Done]):
     """A finished run's probabilities for test images."""
 
     stage = "prediction"
     trained: Run
     images: Pack
 
-    def run(self, worker: TaskContext) -> None:
+    def inputs(self) -> Json:
+        return {"trained": self.trained, "images": self.images}
+
+    def cost(self) -> Cost:
+        return self.trained.spec.cost(sum(self.images.counts) * INFERENCE)
+
+    def probe(self) -> Run:
+        return self.trained.probe()
+
+    def run(self, context: TaskContext) -> None:
         from raybench.nn.inference import infer
 
-        logits = infer(self.trained.network(worker), self.images.open(worker.store).pixels, worker.device)
+        logits = infer(self.trained.network(context), self.images.open(context.store).pixels, context.device)
         if not logits.isfinite().all():
             raise DivergedError("the classifier's outputs for test images are not numbers")
-        worker.store.write(self.key, {}, {"probabilities": logits.softmax(1).numpy()})
+        self.save(context, Done(), {"probabilities": logits.softmax(1).numpy()})
 
 
 @dataclass(frozen=True)
-class Saliency(Task):
-    """Where a finished run looks: some maps of `right` and `wrong` predictions, and the share inside the masks."""
+class SaliencyResult:
+    rows: list[str] = field(default_factory=list)
+    """The arrays of maps that it stored: of `right` and of `wrong` predictions."""
+    images: int = 0
+    """How many had a mask. `inside` is the fraction of their saliency in it, and `area` that of their pixels."""
+    inside: float = 0
+    area: float = 0
 
-    MOST: ClassVar[int] = 100
+
+@dataclass(frozen=True)
+class Saliency(Task[SaliencyResult]):
+    """Where a finished run looks."""
+
+    MAX_IMAGES: ClassVar[int] = 100
     SHOWN: ClassVar[int] = 10
     stage = "attention"
     priority = 0
@@ -137,29 +148,34 @@ class Saliency(Task):
     masks: Pack | None
     method: Literal["gradient", "grad-cam"]
 
-    def run(self, worker: TaskContext) -> None:
+    def inputs(self) -> Json:
+        return {"trained": self.trained, "images": self.images, "masks": self.masks, "method": self.method}
+
+    def cost(self) -> Cost:
+        return self.trained.spec.cost(min(self.MAX_IMAGES, sum(self.images.counts)))
+
+    def probe(self) -> Run:
+        return self.trained.probe()
+
+    def run(self, context: TaskContext) -> None:
         from raybench.classify.saliency import attention, overlay, share_inside
 
-        images = self.images.open(worker.store)
-        chosen = _spread(np.arange(len(images.labels)), self.MOST)
+        images = self.images.open(context.store)
+        chosen = _spread(np.arange(len(images.labels)), self.MAX_IMAGES)
         pixels = images.pixels[chosen]
-        maps, predicted = attention(self.trained.network(worker), pixels, self.method, worker.device)
+        maps, predicted = attention(self.trained.network(context), pixels, self.method, context.device)
         right = predicted == images.labels[chosen]
         rows = {name: _spread(np.flatnonzero(at), self.SHOWN) for name, at in (("right", right), ("wrong", ~right))}
         shown = {name: overlay(pixels[at], maps[at], self.method) for name, at in rows.items() if len(at)}
-        facts: Json = {"rows": list(shown)}
+        result = SaliencyResult(list(shown))
         if self.masks:
-            masks = self.masks.open(worker.store).pixels[chosen, :, :, 0] > 0
-            shares = share_inside(maps, masks)
-            if (known := np.isfinite(shares) & masks.any((1, 2))).any():
-                facts |= {
-                    "images": int(known.sum()),
-                    "inside": float(shares[known].mean()),
-                    "area": masks[known].mean(),
-                }
-        worker.store.write(self.key, facts, shown)
+            masks = self.masks.open(context.store).pixels[chosen, :, :, 0] > 0
+            inside = share_inside(maps, masks)
+            if (known := np.isfinite(inside) & masks.any((1, 2))).any():
+                result = SaliencyResult(list(shown), int(known.sum()), float(inside[known].mean()), masks[known].mean())
+        self.save(context, result, shown)
 
 
-def _spread(places: np.ndarray, most: int) -> np.ndarray:
+def _spread(indices: np.ndarray, count: int) -> np.ndarray:
     """Evenly spaced, so that every class has its share."""
-    return places.take(np.linspace(0, len(places) - 1, min(most, len(places))).round().astype(int))
+    return indices.take(np.linspace(0, len(indices) - 1, min(count, len(indices))).round().astype(int))

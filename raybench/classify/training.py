@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Callable, Generator, Iterator
 from contextlib import closing
-from dataclasses import asdict, dataclass
+from dataclasses import asdict
 from itertools import repeat
 
 import numpy as np
@@ -14,27 +14,17 @@ from torch import Tensor
 from torch.nn.functional import cross_entropy
 
 from raybench.classify.network import initialise
+from raybench.classify.spec import Epoch, TrainingResult, TrainingSpec
 from raybench.classify.step import Learner
-from raybench.classify.tasks import TrainingSpec
 from raybench.errors import DivergedError
 from raybench.nn.batches import batches
 from raybench.nn.inference import infer
 from raybench.seeds import derive
 from raybench.stats.metrics import score
-from raybench.storage.store import Json
 from raybench.storage.task import TaskContext
 
 WARM_UP = 0.1
 """The fraction of a run over which a schedule raises the learning rate."""
-
-
-@dataclass(frozen=True)
-class Epoch:
-    train_loss: float
-    train_accuracy: float
-    val_loss: float
-    val_accuracy: float
-    val_score: float
 
 
 class Training:
@@ -43,10 +33,10 @@ class Training:
     def __init__(self, course: TrainingSpec, epochs: int, worker: TaskContext, keep_best: bool) -> None:
         self.course, self.epochs, self.worker, self.keep_best = course, epochs, worker, keep_best
         real, self.val = course.real.open(worker.store), course.val.open(worker.store)
-        added = [supply.draw(real, derive(course.seed, n), worker) for n, supply in enumerate(course.supplies)]
+        added = [supply.draw(real, derive(course.seed, n), worker) for n, supply in enumerate(course.added)]
         torch.manual_seed(derive(course.seed, "weights"))
         self.network = initialise(course.backbone, course.train, course.real.size, len(course.real.counts))
-        self.parts = [real, *added]
+        self.parts = added if course.added_only else [real, *added]
         self.learner = Learner(self.network, course.train, self.parts, worker.device, fed=course.transform is not None)
         self.history: list[Epoch] = []
         self.best_weights: dict[str, Tensor] = {}
@@ -69,21 +59,14 @@ class Training:
         done, patience = len(self.history), self.course.train.patience
         return done >= self.epochs or (patience is not None and done > patience and done - 1 - self.best >= patience)
 
-    def finish(self, report: Callable[[float], None]) -> Json:
+    def finish(self, report: Callable[[float], None]) -> TrainingResult:
         with closing(self._transformed()) as transformed:
             while not self.finished:
                 self._epoch(transformed, report)
                 if not self.finished and self.worker.checkpoints.due():
                     self.save()
         kept = self.history[self.kept]
-        epochs = [asdict(epoch) for epoch in self.history]
-        return {
-            "epochs": epochs,
-            "kept": self.kept + 1,
-            "score": kept.val_score,
-            "loss": kept.val_loss,
-            "lr": self.learner.peak_lr,
-        }
+        return TrainingResult(self.history, self.kept + 1, kept.val_score, kept.val_loss, self.learner.peak_lr)
 
     def _batches(self, epoch: int) -> np.ndarray:
         course = self.course

@@ -21,8 +21,8 @@ from raybench.results.loading import Results
 from raybench.results.tables import REPEATS
 from raybench.results.writing import new_folder
 from raybench.seeds import derive
-from raybench.sources import KINDS
-from raybench.sources.source import Generator
+from raybench.sources import kinds
+from raybench.sources.trained import TrainedSource
 from raybench.storage.pack import Pack
 from raybench.storage.store import Store
 
@@ -58,8 +58,8 @@ def generate(
     snapshot = _snapshot(results, source, fold, replicate)
     load_plugin(results, "sources", snapshot.source, trust_plugins)
     settings = results.study["sources"][snapshot.source]
-    generator = KINDS[settings["kind"]].model_validate(settings)
-    assert isinstance(generator, Generator)
+    generator = kinds()[settings["kind"]].model_validate(settings)
+    assert isinstance(generator, TrainedSource)
     classes = list(generator.classes or ())
     size = results.study["data"]["size"]
     with new_folder(Path(to).expanduser()) as draft, Progress(store, Console(stderr=True, quiet=quiet)) as progress:

@@ -3,14 +3,11 @@
 from __future__ import annotations
 
 import time
-from collections.abc import Mapping, Sequence
-from concurrent.futures import Future
-from contextlib import suppress
-from dataclasses import dataclass, replace
-from datetime import timedelta
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
-from typing import Any, Self, get_args
-from uuid import uuid4
+from typing import Any
 
 import pandas as pd
 from rich import box
@@ -18,33 +15,33 @@ from rich.console import Console, Group, RenderableType
 from rich.table import Table
 from rich.text import Text
 
-from raybench.config.settings import Gpu
+from raybench.data.prepare import prepare
+from raybench.data.scanning import Masks
 from raybench.engine.client import Engine
-from raybench.engine.messages import Outcome
+from raybench.engine.estimate import ProgressItem, duration, seconds_left
 from raybench.engine.preflight import preflight
-from raybench.engine.progress import Lane, Probe, Progress, ProgressItem
-from raybench.engine.runner import Runner, TaskError, together
+from raybench.engine.progress import Progress, clock
+from raybench.engine.runner import Runner, TaskError
 from raybench.engine.target import choose_target
 from raybench.engine.timing import Timing
-from raybench.engine.workflow import Workflow, run_workflow
+from raybench.engine.workflow import Workflow, dry_run, run_stages, time_probes
 from raybench.errors import IncompleteError
-from raybench.hardware.machine import Hardware, this_machine
-from raybench.pipeline.masking import predicted_masks
-from raybench.pipeline.setup import SweepSetup, set_up
+from raybench.hardware.machine import this_machine
+from raybench.pipeline.folder_sources import read_folder_sources
+from raybench.pipeline.masking import masking_for, predicted_masks
+from raybench.pipeline.setup import set_up
+from raybench.pipeline.stages.experiment import Experiment
 from raybench.results.output import Output
-from raybench.storage.pack import Pack
-from raybench.storage.store import Json
-from raybench.storage.task import Task
+from raybench.study.design import Design
 from raybench.study.files import find_study, read_study
-
-PER_TASK = 0.1
-"""The seconds that Ray and the store add to each task."""
+from raybench.study.resolve import resolve
+from raybench.study.schema import Study
 
 
 @dataclass(frozen=True)
 class Plan:
     stages: pd.DataFrame
-    """For each `stage`: its `tasks`, how many are `stored`, and the `seconds` of work in the others."""
+    """For each `stage`: its tasks (`units`), how many are `stored`, and the `seconds` of work in the others."""
     seconds: float
     """From the sweep's start to its end, on this machine."""
     hardware: str | None
@@ -52,14 +49,14 @@ class Plan:
 
     def __rich__(self) -> RenderableType:
         table = Table("stage", box=box.SIMPLE_HEAD, pad_edge=False)
-        for heading in ("units", "stored", "work left"):
+        for heading in ("tasks", "stored", "work left"):
             table.add_column(heading, justify="right")
         for stage, tasks, stored, seconds in self.stages.itertuples(index=False):
-            table.add_row(Text(stage), f"{tasks:,}", f"{stored:,}", _clock(seconds))
+            table.add_row(Text(stage), f"{tasks:,}", f"{stored:,}", clock(seconds))
         if self.hardware is None:
             return Group(table, "Everything is stored. A sweep would only write the tables and the report.")
         return Group(
-            table, Text(f"About {_clock(self.seconds)} on this machine ({self.hardware}), if nothing stops early.")
+            table, Text(f"About {clock(self.seconds)} on this machine ({self.hardware}), if nothing stops early.")
         )
 
 
@@ -75,109 +72,52 @@ def plan(
     quiet: bool = False,
 ) -> Plan:
     """Plan the sweep with these arguments. The images are prepared in `out`, where that sweep will find them."""
-    given, target = read_study(study, data, overrides), choose_target(local, cluster, address)
-    with set_up(given, find_study(study, data), target, out, "Planning", quiet) as start:
-        items, output, masking = list[ProgressItem](), start.output, start.masking()
-        facts = _rehearse(masking, output, items) if masking else None
-        drawn = predicted_masks(masking, facts, start.inputs, output) if masking and facts else None
-        _, experiment = (_unmasked(start) if masking and not drawn else start).prepared(drawn)
-        _rehearse(experiment, output, items)
-        planned = _timed(items, [experiment, *filter(None, [masking])], output, start.progress)
+    given = read_study(study, data, overrides)
+    with set_up(
+        given, find_study(study, data), choose_target(local, cluster, address), out, "Planning", quiet
+    ) as setup:
+        fitted, inputs, output, progress = setup.study, setup.inputs, setup.output, setup.progress
+        store, masks, items = output.local_store, Masks(), list[ProgressItem]()
+        if masking := masking_for(inputs, fitted, store, progress):
+            segmenter, items = dry_run(masking, output.store)
+            if all(item.done for item in items):
+                masks = predicted_masks(masking, segmenter, inputs, output).masks
+            else:
+                fitted = _uncropped(fitted)
+        dataset = prepare(inputs, fitted.data, Design(fitted).data_variants, masks, store, progress)
+        resolved = resolve(fitted, dataset)
+        folders = read_folder_sources(resolved, dataset, store, progress)
+        experiment = Experiment(resolved.portable(), dataset.classes, dataset.splits, folders)
+        items += dry_run(experiment, output.store)[1]
+        planned = _timed(items, experiment, output, progress)
     Console(quiet=quiet).print(planned)
     return planned
 
 
-class _Idle:
-    """An engine that runs nothing, so that the stages get as far as the store takes them."""
-
-    running = ()
-
-    def submit(self, task: Task, name: str = "") -> Future[Outcome]:
-        future = Future[Outcome]()
-        future.set_result(Outcome(task.key, error="it is not stored"))
-        return future
-
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        pass
-
-
-def _rehearse(work: Workflow[Any], output: Output, items: list[ProgressItem]) -> Any:
-    """Add the tasks of `work` to `items`, and return what it finds, if anything."""
-    silent, found = Progress(output.store, Console(quiet=True)), None
-    with suppress(IncompleteError):
-        found = run_workflow(work, output.store, _Idle(), silent)
-    items += silent.items
-    return found
-
-
-def _unmasked(start: SweepSetup) -> SweepSetup:
+def _uncropped(study: Study) -> Study:
     """The same amount of work on whole images, for while there are no masks."""
-    study = start.study
     scenarios = {name: scenario.model_copy(update={"view": None}) for name, scenario in study.scenarios.items()}
-    data = study.data.model_copy(update={"view": "full"})
-    return replace(start, study=study.model_copy(update={"data": data, "scenarios": scenarios}))
+    return study.model_copy(update={"data": study.data.model_copy(update={"view": "full"}), "scenarios": scenarios})
 
 
-@dataclass(frozen=True)
-class _Timings:
-    """The work of timing each probe. It is checked as the real work would be."""
-
-    probes: Sequence[Probe]
-    real: Sequence[Workflow[Any]]
-    packs: list[Pack]
-    weights: list[Path]
-
-    @property
-    def gpu(self) -> Gpu:
-        return self.real[0].gpu
-
-    @property
-    def tracking(self) -> tuple[()]:
-        return ()
-
-    def check(self, hardware: Hardware) -> int:
-        return max(work.check(hardware) for work in self.real)
-
-    async def run(self, runner: Runner) -> list[Json]:
-        tasks = [Timing(probe.task, uuid4().hex) for probe in self.probes]
-        items = [runner.progress.expect("Time a few steps", probe.task.stage, 0) for probe in self.probes]
+def _timed(items: list[ProgressItem], work: Workflow[object], output: Output, progress: Progress) -> Plan:
+    store, start = output.local_store, time.perf_counter()
+    left, seconds, setup = dict[ProgressItem, float | None](), 0.0, None
+    if not all(item.done for item in items):
+        setup = preflight(work, store, this_machine)
+        store.files.delete_folder(Timing.stage)
         try:
-            return await together(map(runner.result, tasks, items))
+            run_stages(partial(time_probes, items), Runner(store, Engine(lambda: setup, output.log), progress))
         except TaskError as error:
             raise IncompleteError(f"timing failed, at {error}") from None
-
-
-def _timed(items: list[ProgressItem], real: list[Workflow[Any]], output: Output, progress: Progress) -> Plan:
-    left, store = [item for item in items if not item.stored], output.local_store
-    costs, seconds, setup = dict.fromkeys(items, 0.0), 0.0, None
-    if left:
-        probes = {item.probe.task.key: item.probe for item in left if item.probe}
-        work, start = _Timings(list(probes.values()), real, [], []), time.perf_counter()
-        setup = preflight(work, store, this_machine)
-        timings = dict(zip(probes, run_workflow(work, store, Engine(lambda: setup, output.log), progress), strict=True))
-        measuring = setup.duration(sum(timing["took"] for timing in timings.values()), 0, 0)
-        starting = time.perf_counter() - start - measuring
-        costs |= {item: _cost(item, timings) for item in left}
-        lanes = {lane: sum(costs[item] for item in left if item.lane == lane) for lane in get_args(Lane)}
-        seconds = max(0, starting) + setup.duration(**lanes)
+        timing = duration({item: item.seconds or 0 for item in progress.items if item.task}, setup) or 0
+        starting = max(0, time.perf_counter() - start - timing)  # which a sweep needs as well
+        left = seconds_left(items, progress.paces)
+        seconds = starting + (duration(left, setup) or 0)
     rows = pd.DataFrame(
-        {"stage": item.stage, "units": 1, "stored": item.stored, "seconds": costs[item]} for item in items
+        {"stage": item.stage, "units": 1, "stored": item.done == 1, "seconds": left.get(item) or 0.0} for item in items
     )
     return Plan(rows.groupby("stage", sort=False, as_index=False).sum(), seconds, str(setup) if setup else None)
-
-
-def _cost(item: ProgressItem, timings: dict[str, Json]) -> float:
-    if item.probe is None:
-        return PER_TASK
-    timing = timings[item.probe.task.key]
-    return float(PER_TASK + timing["setup"] + timing["seconds"] * item.images / item.probe.images)
-
-
-def _clock(seconds: float) -> str:
-    return str(timedelta(seconds=round(seconds)))
 
 
 main = plan

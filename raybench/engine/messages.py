@@ -13,6 +13,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import IO, Any
 
+from raybench.config.plugins import Plugin
 from raybench.config.settings import Gpu
 from raybench.errors import first_line
 from raybench.hardware.machine import Hardware
@@ -25,12 +26,15 @@ UNUSABLE_NODE = "UnusableNode"
 
 @dataclass(frozen=True)
 class EngineSetup:
+    """It is pickled before any task, whose classes may come from its `plugins`."""
+
     store: Store
     hardware: Hardware
     trials_per_node: int
     gpu: Gpu
     weights: tuple[Path, ...] = ()
     """The files that every node needs."""
+    plugins: tuple[Plugin, ...] = ()
 
     @property
     def trials_per_device(self) -> float:
@@ -41,14 +45,6 @@ class EngineSetup:
     def generator_threads(self) -> int:
         """On a CPU, a generator takes half of a node, and leaves the rest to the work that does not need it."""
         return 1 if self.hardware.on_gpu else max(1, self.hardware.per_node // 2)
-
-    def duration(self, trial: float, generator: float, after: float) -> float:
-        """How long it takes to run so many seconds of trials beside generators, and then the trials that waited."""
-        devices = self.hardware.devices
-        taken = self.hardware.per_node if self.hardware.on_gpu else self.generator_threads
-        shared = trial / max(1, self.trials_per_device) + generator * taken
-        slots = self.trials_per_device * devices
-        return max(generator, trial / slots, shared / devices) + after / slots
 
     def __str__(self) -> str:
         trials = max(1, int(self.hardware.devices * self.trials_per_device))

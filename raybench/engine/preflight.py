@@ -23,7 +23,8 @@ def preflight(work: Workflow[object], store: Store, survey: Callable[[], Hardwar
     with torch.random.fork_rng(devices=[]):  # the caller's random numbers are not ours to use up
         trial = PROCESS + work.check(hardware)
     store.keep_record("environment", environment())
-    return EngineSetup(store, hardware, trials_per_node(hardware, trial, work.gpu.share), work.gpu, tuple(work.weights))
+    trials = trials_per_node(hardware, trial, work.gpu.share)
+    return EngineSetup(store, hardware, trials, work.gpu, tuple(work.weights), work.plugins)
 
 
 def trials_per_node(hardware: Hardware, trial: int, share: bool | None) -> int:

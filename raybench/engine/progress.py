@@ -4,11 +4,10 @@ from __future__ import annotations
 
 import time
 from collections import defaultdict
-from collections.abc import Callable, Collection
-from dataclasses import dataclass
+from collections.abc import Callable, Collection, Hashable
 from datetime import timedelta
 from statistics import fmean
-from typing import Literal, Self, get_args
+from typing import Self
 
 from rich.console import Console, Group, RenderableType
 from rich.live import Live
@@ -17,48 +16,21 @@ from rich.prompt import Confirm
 from rich.table import Table
 from rich.text import Text
 
+from raybench.engine.estimate import ProgressItem, duration, seconds_left
 from raybench.engine.messages import EngineSetup
+from raybench.engine.timing import Pace
 from raybench.storage.store import SCRATCH, Json, Store
-from raybench.storage.task import Task, Timer
-
-INFERENCE = 1 / 3
-"""What an image costs a network that only looks at it, beside one that learns from it."""
-Lane = Literal["trial", "generator", "after"]
-"""A generator runs beside the trials, and some of those can only come after it."""
-
-
-@dataclass(frozen=True)
-class Probe:
-    """A task that can run at once, and whose first steps show the pace of some tasks."""
-
-    task: Task
-    images: float
-    """Its size, in the measure of those tasks."""
-
-
-@dataclass(eq=False)
-class ProgressItem:
-    """A task that is expected, perhaps before its inputs are known."""
-
-    stage: str
-    name: str
-    images: float
-    """Its size. Tasks with one probe take the same time per image."""
-    probe: Probe | None = None
-    lane: Lane = "trial"
-    stored: bool = False
-    """Whether it was done before."""
-    key: str | None = None
-    done: float = 0
-    seconds: float | None = None
-    """How long all of it takes, once that has been measured."""
+from raybench.storage.task import Cost, Task, Timer
 
 
 class Progress:
     def __init__(self, store: Store, console: Console) -> None:
         self.store, self.console = store, console
         self.items: list[ProgressItem] = []
-        self._setup: EngineSetup | None = None
+        self.paces: dict[tuple[Hashable, ...], Pace] = {}
+        self.setup: EngineSetup | None = None
+        self._by_key: dict[str, ProgressItem] = {}
+        self._expected: dict[tuple[str, str], list[ProgressItem]] = defaultdict(list)
         self._mirrored: Json | None = None
         self._said: list[str] = []
         self._start = time.monotonic()
@@ -72,29 +44,41 @@ class Progress:
         self.console.print(Text(line), soft_wrap=True)
 
     def runs_on(self, setup: EngineSetup) -> EngineSetup:
-        self._setup = setup
+        self.setup = setup
         self.say(f"Training on {setup}.")
         return setup
 
-    def expect(
-        self, stage: str, name: str, images: float, probe: Probe | None = None, lane: Lane = "trial"
-    ) -> ProgressItem:
-        self.items.append(item := ProgressItem(stage, name, images, probe, lane))
-        return item
+    def expect(self, items: Collection[ProgressItem]) -> None:
+        """Show the tasks of a dry run."""
+        self.items += items
+        for item in items:
+            if item.task and item.done:
+                self._by_key[item.task.key] = item
+            elif item.task:
+                self._expected[item.stage, item.task.stage].append(item)
 
-    def split(self, item: ProgressItem, images: float) -> ProgressItem:
-        """Make a part of `item` a task of its own."""
-        item.images = max(0, item.images - images)
-        if not item.images:
-            self.forget([item])
-        return self.expect(item.stage, item.name, images, item.probe, item.lane)
+    def item(self, task: Task, stage: str, name: str) -> ProgressItem:
+        """The item of a real task. It takes over the most similar one that was expected, whose inputs were guesses."""
+        if task.key not in self._by_key:
+            cost, expected = task.cost(), self._expected[stage, task.stage]
+            if expected:
+                expected.remove(item := max(expected, key=lambda each: (each.name == name, each.cost == cost)))
+                item.name, item.task, item.cost = name, task, cost
+            else:
+                self.items.append(item := ProgressItem(stage, name, task, cost))
+            self._by_key[task.key] = item
+        return self._by_key[task.key]
 
-    def forget(self, items: Collection[ProgressItem]) -> None:
-        self.items = [item for item in self.items if item not in items]
+    def cancel(self, names: Collection[str]) -> None:
+        """Stop expecting the tasks with these names."""
+        for expected in self._expected.values():
+            for item in [item for item in expected if item.name in names]:
+                expected.remove(item)
+                self.items.remove(item)
 
     def counter(self, stage: str, total: int) -> Callable[[int], None]:
         """A bar for work done in this process, and the function that advances it."""
-        item = self.expect(stage, stage, 0)
+        self.items.append(item := ProgressItem(stage, stage, None, Cost()))
 
         def advance(count: int) -> None:
             item.done = (round(item.done * total) + count) / total
@@ -104,7 +88,8 @@ class Progress:
     def poll(self, running: Collection[str]) -> None:
         """Read how far running tasks have come. Where there is no terminal, print a line now and then."""
         for item in list(self.items):
-            if item.key in running and (note := self.store.record(f"{SCRATCH}/{item.key}")) and item.done < 1:
+            key = item.task.key if item.task else None
+            if key in running and (note := self.store.record(f"{SCRATCH}/{key}")) and item.done < 1:
                 item.done, item.seconds = min(note["done"], 0.999), note["seconds"]
         if not self.console.is_terminal and self._lines.due():
             shown = self.snapshot()
@@ -119,8 +104,9 @@ class Progress:
         for item in list(self.items):
             stages[item.stage].append(item)
         bars = [[stage, *_done(items)] for stage, items in stages.items()]
-        elapsed, left = timedelta(seconds=round(time.monotonic() - self._start)), self.seconds_left()
-        times = f"{elapsed} elapsed" + (f", about {timedelta(seconds=round(left))} left" if left else "")
+        times = f"{clock(time.monotonic() - self._start)} elapsed"
+        if left := self.seconds_left():
+            times += f", about {clock(left)} left"
         return {"stages": bars, "times": times, "said": self._said}
 
     def mirror(self, snapshot: Json) -> None:
@@ -138,20 +124,9 @@ class Progress:
 
     def seconds_left(self) -> float | None:
         """None until some of the work has been timed."""
-        seconds: dict[str, float] = defaultdict(float)
-        images: dict[str, float] = defaultdict(float)
-        items = {item: (item.probe.task.key, item.probe.task.stage) for item in self.items if item.probe}
-        for item, groups in items.items():
-            for group in groups if item.seconds is not None else ():  # an untimed probe is guessed from its like
-                seconds[group] += item.seconds or 0
-                images[group] += item.images
-        left = dict.fromkeys(get_args(Lane), 0.0)
-        for item, groups in items.items():
-            if group := next((group for group in groups if images[group]), ""):
-                left[item.lane] += (1 - item.done) * item.images * seconds[group] / images[group]
-            elif item.lane == "generator" and item.done < 1:
-                return None
-        return self._setup.duration(**left) if self._setup and any(left.values()) else None
+        left = seconds_left(list(self.items), self.paces)
+        timed = any(seconds and item.cost.pace for item, seconds in left.items())
+        return duration(left, self.setup) if self.setup and timed else None
 
     def __enter__(self) -> Self:
         if self.console.is_terminal:
@@ -162,6 +137,10 @@ class Progress:
         self._live.stop()
 
 
+def clock(seconds: float) -> str:
+    return str(timedelta(seconds=round(seconds)))
+
+
 def drawn(snapshot: Json) -> RenderableType:
     bars = Table.grid(padding=(0, 2))
     for stage, done, count in snapshot["stages"]:
@@ -170,7 +149,7 @@ def drawn(snapshot: Json) -> RenderableType:
 
 
 def _done(items: list[ProgressItem]) -> tuple[float, str]:
-    """The share, and in words. A generator's tasks are the parts of one training."""
-    share = fmean([item.done for item in items], [item.images or 1 for item in items])
-    whole = len(items) == 1 or items[0].lane == "generator"
-    return share, f"{share:.0%}" if whole else f"{sum(item.done == 1 for item in items)}/{len(items)}"
+    """The fraction that is done, and the same in words."""
+    fraction = fmean([item.done for item in items], [item.cost.images or 1 for item in items])
+    whole = len(items) == 1 or items[0].cost.lane == "generator"
+    return fraction, f"{fraction:.0%}" if whole else f"{sum(item.done == 1 for item in items)}/{len(items)}"

@@ -9,8 +9,8 @@ from dataclasses import dataclass
 from typing import Any, Protocol, Self, TypeVar
 
 from raybench.engine.messages import Outcome
-from raybench.engine.progress import Progress, ProgressItem
-from raybench.storage.store import Json, Store
+from raybench.engine.progress import Progress
+from raybench.storage.store import Store
 from raybench.storage.task import Task
 
 K = TypeVar("K")
@@ -38,23 +38,22 @@ class TaskError(Exception):
         self.stage, self.name, self.error = stage, name, error
 
 
-@dataclass(frozen=True)
+@dataclass
 class Runner:
     store: Store
     engine: Executor
     progress: Progress
 
-    async def result(self, task: Task, item: ProgressItem) -> Json:
-        facts = task.result(self.store)
-        item.stored = facts is not None
-        if facts is None:
-            item.key = task.key
-            outcome = await asyncio.wrap_future(self.engine.submit(task, item.name))
+    async def result(self, task: Task[T], stage: str, name: str) -> T:
+        """`stage` is the progress bar that it counts in, and `name` says which task it is."""
+        item, result = self.progress.item(task, stage, name), task.result(self.store)
+        if result is None:
+            outcome = await asyncio.wrap_future(self.engine.submit(task, name))
             item.done, item.seconds = 1, None if outcome.error else outcome.seconds
-            if outcome.error or (facts := task.result(self.store)) is None:
-                raise TaskError(task.stage, item.name, outcome.error or "it stored no result")
+            if outcome.error or (result := task.result(self.store)) is None:
+                raise TaskError(task.stage, name, outcome.error or "it stored no result")
         item.done = 1
-        return facts
+        return result
 
     async def stored(self, key: str, maker: asyncio.Future[Any]) -> None:
         """Wait for an entry that `maker` stores along its way."""
@@ -62,6 +61,18 @@ class Runner:
             await asyncio.wait([maker], timeout=1)
         if not self.store.has(key):
             await maker
+
+
+class DryRunner(Runner):
+    """Runs nothing: a task that is not stored gets its placeholder, so that the work goes on to name all its tasks."""
+
+    def __init__(self, store: Store, progress: Progress) -> None:
+        self.store, self.progress = store, progress
+
+    async def result(self, task: Task[T], stage: str, name: str) -> T:
+        result = task.result(self.store)
+        self.progress.item(task, stage, name).done = int(result is not None)
+        return task.placeholder() if result is None else result
 
 
 async def together(work: Iterable[Awaitable[T]]) -> list[T]:
@@ -77,5 +88,5 @@ async def together(work: Iterable[Awaitable[T]]) -> list[T]:
 async def settled(work: Mapping[K, asyncio.Task[T]]) -> tuple[dict[K, T], dict[K, TaskError]]:
     """The results of the work that succeeded, and the errors of the tasks that the rest failed on."""
     await asyncio.gather(*work.values(), return_exceptions=True)
-    failed = {name: error for name, item in work.items() if isinstance(error := item.exception(), TaskError)}
-    return {name: item.result() for name, item in work.items() if name not in failed}, failed
+    failed = {name: error for name, each in work.items() if isinstance(error := each.exception(), TaskError)}
+    return {name: each.result() for name, each in work.items() if name not in failed}, failed

@@ -7,13 +7,20 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 
 from raybench.hardware.machine import cores
-from raybench.storage.store import SCRATCH
+from raybench.storage.store import SCRATCH, Json, ReadOnlyStore
 from raybench.storage.task import ParallelTask, Task, TaskContext
 
 WARM_UP = 2
 """Steps that are not timed."""
 STEPS, SHORTEST, LONGEST = 16, 2, 8
 """It times whole rounds of so many steps, as a GAN's differ, for between so many seconds."""
+
+
+@dataclass(frozen=True)
+class Pace:
+    setup: float
+    """The seconds before the first step."""
+    per_image: float
 
 
 class _Enough(Exception):
@@ -34,7 +41,7 @@ class _Stopwatch(TaskContext):
                 raise _Enough
 
 
-class _Start(TaskContext):
+class _FirstStep(TaskContext):
     """Stops a task at its first step."""
 
     def report(self, task: Task, done: float) -> None:
@@ -42,31 +49,32 @@ class _Start(TaskContext):
 
 
 @dataclass(frozen=True)
-class Timing(Task):
-    """It finds the `seconds` of a task's steps, those of its `setup`, and how long measuring them `took`."""
+class Timing(Task[Pace]):
+    """The timed task stores nothing, even if it gets to its end."""
 
     stage = f"{SCRATCH}/timing"
+    priority = 2
     task: Task
-    occasion: str
-    """Makes it a new measurement."""
 
-    def run(self, worker: TaskContext) -> None:
+    def inputs(self) -> Json:
+        return {"task": self.task}
+
+    def run(self, context: TaskContext) -> None:
         import torch
 
-        threads = torch.get_num_threads()
+        store, threads = ReadOnlyStore(context.store), torch.get_num_threads()
         if isinstance(self.task, ParallelTask):
             torch.set_num_threads(max(1, cores() // 2))
         try:
             with suppress(_Enough):  # which loads the libraries, as a sweep's processes do once
-                self.task.run(_Start(worker.store, worker.device))
-            watch, start = _Stopwatch(worker.store, worker.device), time.perf_counter()
+                self.task.run(_FirstStep(store, context.device))
+            watch, start = _Stopwatch(store, context.device), time.perf_counter()
             with suppress(_Enough):
                 self.task.run(watch)
         finally:
             torch.set_num_threads(threads)
-        took = time.perf_counter() - start
-        facts = {"setup": 0.0, "seconds": took, "took": took}
+        setup, seconds = 0.0, time.perf_counter() - start
         if len(watch.laps) > WARM_UP + 1:
             (first, begun), (last, done) = watch.laps[WARM_UP], watch.laps[-1]
-            facts |= {"setup": watch.laps[0][0] - start, "seconds": (last - first) / (done - begun)}
-        worker.store.write(self.key, facts)
+            setup, seconds = watch.laps[0][0] - start, (last - first) / (done - begun)
+        self.save(context, Pace(setup, seconds / max(1, self.task.cost().images)))

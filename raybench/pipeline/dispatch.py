@@ -14,7 +14,7 @@ from raybench.engine.progress import Progress
 from raybench.engine.status import Heartbeat, ensure_free
 from raybench.engine.target import ExecutionTarget
 from raybench.engine.tracking import FOLDER, Tracking
-from raybench.engine.workflow import Workflow, run_workflow
+from raybench.engine.workflow import Workflow, run_planned, run_workflow
 from raybench.hardware.machine import this_machine, version_differences
 from raybench.pipeline.upload import upload
 from raybench.results.output import Output
@@ -46,7 +46,7 @@ class Dispatch:
         )
         with Heartbeat(store, progress) as heartbeat:
             heartbeat.failures = engine.failures
-            return run_workflow(work, store, engine, progress)
+            return run_planned(work, store, engine, progress)
 
     def _on_cluster(self, work: Workflow[T]) -> T:
         store = self.output.store

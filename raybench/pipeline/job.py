@@ -17,7 +17,7 @@ from raybench.engine.preflight import preflight
 from raybench.engine.progress import Progress
 from raybench.engine.status import Heartbeat
 from raybench.engine.tracking import FOLDER, Tracking
-from raybench.engine.workflow import Workflow, run_workflow
+from raybench.engine.workflow import Workflow, run_planned
 from raybench.errors import EngineError, IncompleteError, InputError
 from raybench.hardware.machine import Hardware
 from raybench.pipeline.masking import Masking
@@ -50,7 +50,7 @@ def run(location: str, job: str) -> None:
         tracking = Tracking(work.tracking, request["experiment"], Path(logs), store.files.inside(f"{FOLDER}/{job}"))
         engine = Engine(plan, Path("/dev/stderr"), any(request["launchable"]), progress.say, tracking)
         heartbeat.failures = engine.failures
-        run_workflow(work, store, engine, progress)
+        run_planned(work, store, engine, progress)
 
 
 if __name__ == "__main__":

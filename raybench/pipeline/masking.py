@@ -4,13 +4,15 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from pathlib import Path
+from typing import ClassVar
 
 import numpy as np
 from PIL import Image
 from pydantic import TypeAdapter
 
+from raybench.config.plugins import Plugins
 from raybench.config.settings import Gpu, Tracker
 from raybench.data.images import cut
 from raybench.data.inputs import Inputs, Item
@@ -18,7 +20,7 @@ from raybench.data.layouts import File, Listing, list_pairs
 from raybench.data.prepare import VERSION
 from raybench.data.reading import all_read, read_all
 from raybench.data.scanning import Masks, own_mask
-from raybench.engine.progress import INFERENCE, Probe, Progress
+from raybench.engine.progress import Progress
 from raybench.engine.runner import Runner, TaskError
 from raybench.errors import IncompleteError, InputError, some
 from raybench.hardware.machine import Hardware
@@ -39,8 +41,10 @@ _PACKS = TypeAdapter(tuple[Pack, ...])
 
 @dataclass(frozen=True)
 class Masking:
-    """The work of drawing masks."""
+    """The work of predicting masks."""
 
+    estimate_first: ClassVar[bool] = False
+    plugins: Plugins
     task: Segmentation
     gpu: Gpu
     tracking: tuple[Tracker, ...] = ()
@@ -61,16 +65,13 @@ class Masking:
         return 0  # it runs alone
 
     async def run(self, runner: Runner) -> Json:
-        training, expect = self.task.trained, runner.progress.expect
-        probe = Probe(training, training.segmenter.steps * training.segmenter.batch_size)
-        learning = expect("Train the segmenter", "the segmenter", probe.images, probe, lane="generator")
-        drawing = expect("Draw masks", "the masks", sum(self.task.images.counts) * INFERENCE, probe, lane="generator")
+        training = self.task.trained
         try:
-            facts = await runner.result(training, learning)
-            await runner.result(self.task, drawing)
+            result = await runner.result(training, "Train the segmenter", "the segmenter")
+            await runner.result(self.task, "Predict masks", "the masks")
         except TaskError as error:
             raise IncompleteError(f"there are no masks, as work on them failed: {error}") from None
-        return facts | {"key": training.key}
+        return asdict(result) | {"key": training.key}
 
 
 @dataclass(frozen=True)
@@ -143,7 +144,8 @@ def masking_for(inputs: Inputs, study: Study, store: Store, progress: Progress) 
         packs = (*_pair_packs(pairs, size, store, progress), images)
         store.write(key, facts := {"packs": _PACKS.dump_python(packs, mode="json")})
     *learnt, images = _PACKS.validate_python(facts["packs"])
-    return Masking(Segmentation(SegmenterTraining(segmenter, *learnt), images), study.gpu, study.tracking)
+    task = Segmentation(SegmenterTraining(segmenter, *learnt), images)
+    return Masking(study.portable().plugins, task, study.gpu, study.tracking)
 
 
 def predicted_masks(masking: Masking, facts: Json, inputs: Inputs, output: Output) -> PredictedMasks:

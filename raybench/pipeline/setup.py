@@ -1,4 +1,4 @@
-"""How work on a study begins: its images are listed, its folder is claimed, and both are prepared."""
+"""How work on a study begins: its images are listed, its folder is claimed, and its sizes are fitted."""
 
 from __future__ import annotations
 
@@ -9,21 +9,14 @@ from pathlib import Path
 
 from rich.console import Console
 
-from raybench.data.dataset import Dataset
 from raybench.data.inputs import Inputs, list_inputs
 from raybench.data.phantoms import phantoms_in
-from raybench.data.prepare import prepare
-from raybench.data.scanning import Masks
 from raybench.data.settings import PHANTOMS
 from raybench.engine.progress import Progress
 from raybench.engine.target import ExecutionTarget
-from raybench.pipeline.folder_sources import read_folder_sources
-from raybench.pipeline.masking import Masking, PredictedMasks, masking_for
-from raybench.pipeline.stages.experiment import Experiment
 from raybench.results.output import Output
 from raybench.study.files import input_files
 from raybench.study.fit import fit
-from raybench.study.resolve import resolve
 from raybench.study.schema import Study
 
 
@@ -35,17 +28,6 @@ class SweepSetup:
     inputs: Inputs
     output: Output
     progress: Progress
-
-    def masking(self) -> Masking | None:
-        return masking_for(self.inputs, self.study, self.output.local_store, self.progress)
-
-    def prepared(self, drawn: PredictedMasks | None) -> tuple[Dataset, Experiment]:
-        """The images audited, split and packed, and the study resolved on them."""
-        study, store, masks = self.study, self.output.local_store, drawn.masks if drawn else Masks()
-        dataset = prepare(self.inputs, study.data, study.variants, masks, store, self.progress)
-        resolved = resolve(study, dataset)
-        pools = read_folder_sources(resolved, dataset, store, self.progress)
-        return dataset, Experiment(resolved, dataset.classes, dataset.splits, pools)
 
 
 @contextmanager

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from unittest.mock import patch
+from functools import lru_cache
 
 import numpy as np
 import torch
@@ -40,6 +40,12 @@ class FeatureNetwork(nn.Module):
         return infer(self, pixels, Device(device.torch), self.size).numpy()  # at full precision, as published
 
 
+@lru_cache(maxsize=1)
+def feature_network(features: Features) -> FeatureNetwork:
+    """Built once in each process, which goes on to score many snapshots."""
+    return FeatureNetwork(features)
+
+
 def check(features: Features) -> None:
     """Refuse a network that cannot be had or cannot take its images."""
     network = FeatureNetwork(features)
@@ -59,13 +65,15 @@ def _pytorch_fid(features: Features) -> nn.Module:
 
     if features.weights == "none":
         raise InputError(f"quality.features: {PYTORCH_FID} needs its weights")
+    # The package can neither read its weights from a path nor load them without running pickles.
+    download, inception.load_state_dict_from_url = inception.load_state_dict_from_url, weights
     try:
-        # The package can neither read its weights from a path nor load them without running pickles.
-        with patch.object(inception, "load_state_dict_from_url", weights):
-            return nn.Sequential(*inception.InceptionV3().blocks, nn.Flatten())
+        return nn.Sequential(*inception.InceptionV3().blocks, nn.Flatten())
     except Exception as error:  # of the network, the file's format or its content
         raise InputError(
             f"the weights of {PYTORCH_FID} cannot be had from {features.file or inception.FID_WEIGHTS_URL} "
             f"({type(error).__name__}); give that file as quality.features.weights, or set quality.features "
             "to a timm model such as inception_v3.tv_in1k"
         ) from None
+    finally:
+        inception.load_state_dict_from_url = download

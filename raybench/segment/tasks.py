@@ -8,11 +8,19 @@ import numpy as np
 
 from raybench.data.segmenter import Segmenter
 from raybench.storage.pack import Pack
-from raybench.storage.task import Task, TaskContext
+from raybench.storage.store import Json
+from raybench.storage.task import INFERENCE, Cost, Done, Task, TaskContext
 
 
 @dataclass(frozen=True)
-class SegmenterTraining(Task):
+class SegmenterResult:
+    dice: float = 0
+    held_out: int = 0
+    trained: int = 0
+
+
+@dataclass(frozen=True)
+class SegmenterTraining(Task[SegmenterResult]):
     """It stores the last step's weights. The held-out pairs choose nothing, so their Dice is a fair estimate."""
 
     stage = "segmenter"
@@ -22,32 +30,48 @@ class SegmenterTraining(Task):
     held_images: Pack
     held_masks: Pack
 
-    def run(self, worker: TaskContext) -> None:
+    def inputs(self) -> Json:
+        pairs = {"images": self.images, "masks": self.masks}
+        return {"segmenter": self.segmenter, "held_images": self.held_images, "held_masks": self.held_masks} | pairs
+
+    def cost(self) -> Cost:
+        return Cost(self.segmenter.steps * self.segmenter.batch_size, ("segmenter",), "generator")
+
+    def run(self, context: TaskContext) -> None:
         from raybench.segment.network import segment
         from raybench.segment.training import train
 
-        weights = train(self, worker)
-        images, masks = (pack.open(worker.store).pixels for pack in (self.held_images, self.held_masks))
-        overlap = dice(segment(self.segmenter, weights, images, worker.device), masks[..., 0] > 0)
-        facts = {"dice": float(overlap.mean()), "held_out": len(images), "trained": sum(self.images.counts)}
-        worker.store.write(self.key, facts, weights=weights)
-        worker.store.drop_checkpoint(self.key)
+        weights = train(self, context)
+        images, masks = (pack.open(context.store).pixels for pack in (self.held_images, self.held_masks))
+        overlap = dice(segment(self.segmenter, weights, images, context.device), masks[..., 0] > 0)
+        result = SegmenterResult(float(overlap.mean()), len(images), sum(self.images.counts))
+        self.save(context, result, weights=weights)
+        context.store.drop_checkpoint(self.key)
 
 
 @dataclass(frozen=True)
-class Segmentation(Task):
+class Segmentation(Task[Done]):
     """It stores `masks`: bool [n, size, size], packed into bits along the last axis."""
 
     stage = "segmentation"
     trained: SegmenterTraining
     images: Pack
 
-    def run(self, worker: TaskContext) -> None:
+    def inputs(self) -> Json:
+        return {"trained": self.trained, "images": self.images}
+
+    def cost(self) -> Cost:
+        return Cost(sum(self.images.counts) * INFERENCE, ("segmenter",), "generator")
+
+    def probe(self) -> SegmenterTraining:
+        return self.trained
+
+    def run(self, context: TaskContext) -> None:
         from raybench.segment.network import segment
 
-        weights, pixels = worker.store.weights(self.trained.key), self.images.open(worker.store).pixels
-        masks = segment(self.trained.segmenter, weights, pixels, worker.device)
-        worker.store.write(self.key, {}, {"masks": np.packbits(masks, axis=-1)})
+        weights, pixels = context.store.weights(self.trained.key), self.images.open(context.store).pixels
+        masks = segment(self.trained.segmenter, weights, pixels, context.device)
+        self.save(context, Done(), {"masks": np.packbits(masks, axis=-1)})
 
 
 def dice(masks: np.ndarray, truth: np.ndarray) -> np.ndarray:

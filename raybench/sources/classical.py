@@ -1,6 +1,7 @@
 """Real images moved, zoomed and brightened at random, as in Fedoruk et al. (2023)."""
 
 import math
+import random
 from typing import Literal
 
 import numpy as np
@@ -24,29 +25,43 @@ class Classical(Recipe):
     """The most standard deviation of Gaussian noise, in percent of white."""
 
     def draw(self, real: np.ndarray, count: int, seed: int) -> np.ndarray:
+        """What albumentations' `Affine`, `MultiplicativeNoise` and `HorizontalFlip` give for this seed, to the bit.
+
+        Drawing all parameters at once avoids their overhead on each image, which is most of their time.
+        """
         import cv2
 
-        from raybench.augment.offline import albumentations
-
-        shift, light = self.geometry / 100, self.brightness / 100
-        shear = math.degrees(math.atan(shift))
-        warp = albumentations.Affine(
-            rotate=(-self.geometry, self.geometry),
-            translate_percent=(-shift, shift),
-            shear=(-shear, shear),
-            scale=(1, 1 + self.zoom / 100),
-            keep_ratio=True,
-            border_mode=cv2.BORDER_REPLICATE,
-            p=1,
-        )
-        brighten = albumentations.MultiplicativeNoise((1 - light, 1 + light), per_channel=False, p=1)
-        steps = [warp, brighten]
+        images, size, light = Duplicate().draw(real, count, seed), real.shape[1], self.brightness / 100
+        gains = np.random.default_rng(seed).uniform(1 - light, 1 + light, (count, 1)).astype(np.float32)
+        tables = (gains * np.arange(256, dtype=np.float32)).clip(0, 255).astype(np.uint8)
+        for image, matrix, table in zip(images, self._matrices(count, size, seed), tables, strict=True):
+            cv2.LUT(cv2.warpAffine(image, matrix, (size, size), borderMode=cv2.BORDER_REPLICATE), table, dst=image)
         if self.flip:
-            steps.append(albumentations.HorizontalFlip(p=self.flip / 100))
+            mirrored = _uniform(seed, count) < self.flip / 100
+            images[mirrored] = images[mirrored, :, ::-1]
         if self.noise:
-            steps.append(albumentations.GaussNoise((0, self.noise / 100), per_channel=False, p=1))
-        transform = albumentations.Compose(steps, seed=seed, strict=True)
-        images = Duplicate().draw(real, count, seed)
-        for image in images:
-            image[:] = transform(image=image)["image"]
+            from raybench.augment.offline import albumentations
+
+            noise = albumentations.GaussNoise((0, self.noise / 100), per_channel=False, p=1)
+            noise.set_random_seed(seed)
+            for image in images:
+                image[:] = noise(image=image)["image"]
         return images
+
+    def _matrices(self, count: int, size: int, seed: int) -> np.ndarray:
+        """[count, 2, 3]: zoom, rotate and shear about the centre, then shift by whole pixels."""
+        numbers = _uniform(seed, 7 * count).reshape(count, 7)
+        signed, most = 2 * numbers - 1, self.geometry / 100
+        shift = np.trunc(signed[:, :2] * most * size)
+        shear_x, shear_y = np.tan(-signed[:, 2:4] * math.atan(most)).T
+        zoom = 1 + numbers[:, 4] * self.zoom / 100
+        angle, one = np.radians(signed[:, 6] * self.geometry), np.ones(count)
+        rotation = zoom * np.array([[np.cos(angle), np.sin(angle)], [-np.sin(angle), np.cos(angle)]])
+        linear = np.einsum("ijn,jkn->nik", np.array([[one, shear_x], [shear_y, one]]), rotation)
+        centre = (size - 1) / 2
+        return np.dstack([linear, centre + shift - centre * linear.sum(2)])
+
+
+def _uniform(seed: int, count: int) -> np.ndarray:
+    rng = random.Random(seed)
+    return np.array([rng.random() for _ in range(count)])

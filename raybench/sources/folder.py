@@ -3,40 +3,45 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Literal
+from typing import ClassVar, Literal, Self
 
 import numpy as np
 
-from raybench.config.searchable import Searchable
 from raybench.config.settings import Located
-from raybench.seeds import derive
 from raybench.sources.duplicate import Duplicate
-from raybench.storage.pack import Pack
-from raybench.storage.store import Store
-
-if TYPE_CHECKING:
-    from raybench.hardware.device import Device
+from raybench.sources.source import Source
+from raybench.storage.pack import Images, Pack
+from raybench.storage.task import TaskContext
 
 
-class Folder(Searchable):
+class Folder(Source):
     unsearchable = None
+    generated = True
 
     kind: Literal["folder"] = "folder"
     path: Located
     """Class folders with the study's names, or any other layout that `data.path` takes."""
 
+    def portable(self) -> Self:
+        return self.model_copy(update={"path": "/prepared"})
+
 
 @dataclass(frozen=True)
 class FolderSource:
-    """A folder's images, prepared. It is judged and drawn on as a generator's snapshot is."""
+    """The `Sampler` of a folder's prepared images."""
 
+    kimg: ClassVar[float] = 0
     images: Pack
 
-    def sample(self, labels: np.ndarray, seed: int, store: Store, device: Device) -> np.ndarray:
+    def keyed(self) -> dict[str, Pack]:
+        return {"images": self.images}
+
+    def parameters(self) -> dict[str, float]:
+        return {}
+
+    def available(self, label: int, count: int) -> int:
+        return min(count, self.images.counts[label])
+
+    def sample(self, labels: np.ndarray, seed: int, real: Images, context: TaskContext) -> np.ndarray:
         """No image is given twice before all of its class have been given once."""
-        images = self.images.open(store)
-        places = np.empty(len(labels), int)
-        for label, count in zip(*np.unique(labels, return_counts=True), strict=True):
-            own = np.flatnonzero(images.labels == label)
-            places[labels == label] = Duplicate().draw(own, count, derive(seed, label))
-        return images.pixels[places]
+        return Duplicate().sample(labels, seed, self.images.open(context.store), context)

@@ -5,28 +5,24 @@ from __future__ import annotations
 import math
 import time
 from contextlib import suppress
-from dataclasses import dataclass, field, replace
-from typing import TYPE_CHECKING
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from raybench.errors import DivergedError
-from raybench.sources.source import Generator, Trainer
+from raybench.sources.trained import TrainedSource, Trainer
 from raybench.storage.pack import Images, Pack
 from raybench.storage.store import Json, Store, make_key
-from raybench.storage.task import UNKEYED, ParallelTask, TaskContext
-
-if TYPE_CHECKING:
-    from raybench.hardware.device import Device
+from raybench.storage.task import Cost, ParallelTask, TaskContext
 
 STEPS_BETWEEN_CHECKS = 64
 
 
 @dataclass(frozen=True)
 class Snapshot:
-    """A generator's weights after so many steps."""
+    """The `Sampler` of a generator's weights after so many steps."""
 
-    generator: Generator
+    generator: TrainedSource
     images: Pack
     labels: tuple[int, ...]
     """The classes that it learns."""
@@ -34,7 +30,7 @@ class Snapshot:
 
     @property
     def key(self) -> str:
-        return make_key("snapshot", [GeneratorTraining.version, *vars(self).values()])
+        return make_key("snapshot", [GeneratorTraining.version, self.generator, self.images, self.labels, self.steps])
 
     def keyed(self) -> str:
         return self.key
@@ -43,28 +39,55 @@ class Snapshot:
     def kimg(self) -> float:
         return self.steps * self.generator.batch_size / 1000
 
-    def sample(self, labels: np.ndarray, seed: int, store: Store, device: Device) -> np.ndarray:
-        own_labels = np.searchsorted(self.labels, labels)
-        return self.generator.sample(store.weights(self.key), own_labels, self.images.size, seed, device)
+    def parameters(self) -> dict[str, float]:
+        return {f"{self.generator.kind}.kimg": self.kimg}
+
+    def available(self, label: int, count: int) -> int:
+        return count
+
+    def sample(self, labels: np.ndarray, seed: int, real: Images, context: TaskContext) -> np.ndarray:
+        weights, own_labels = context.store.weights(self.key), np.searchsorted(self.labels, labels)
+        return self.generator.sample(weights, own_labels, self.images.size, seed, context.device)
 
 
 @dataclass(frozen=True)
-class GeneratorTraining(ParallelTask):
+class SnapshotResult:
+    workers: int = 1
+    seconds: float = math.nan
+    """Of training until this snapshot, over all workers."""
+
+
+@dataclass(frozen=True)
+class GeneratorTraining(ParallelTask[SnapshotResult]):
     """A training run, or its first part. It is finished when all its snapshots are stored."""
 
     stage = "generator"
     snapshots: tuple[Snapshot, ...]
-    continues: bool = field(default=False, metadata=UNKEYED)
+    continues: bool = False
     """Whether a longer one may follow, which needs the last checkpoint."""
+    start: float = 0
+    """The kimg that an earlier part has trained."""
 
     @staticmethod
-    def plan(generator: Generator, images: Pack, labels: tuple[int, ...]) -> GeneratorTraining:
+    def plan(generator: TrainedSource, images: Pack, labels: tuple[int, ...]) -> GeneratorTraining:
         total = generator.kimg * 1000 / generator.batch_size
         steps = {math.ceil(total * (n + 1) / generator.snapshots) for n in range(generator.snapshots)}
         return GeneratorTraining(tuple(Snapshot(generator, images, labels, step) for step in sorted(steps)))
 
-    def result(self, store: Store) -> Json | None:
-        return store.find(self.snapshots[-1].key) if all(store.has(s.key) for s in self.snapshots) else None
+    def inputs(self) -> Json:
+        return {"snapshots": self.snapshots}
+
+    def result(self, store: Store) -> SnapshotResult | None:
+        finished = all(store.has(snapshot.key) for snapshot in self.snapshots)
+        return self.parsed(store.find(self.snapshots[-1].key)) if finished else None
+
+    def cost(self) -> Cost:
+        last = self.snapshots[-1]
+        settings = make_key("", last.generator.model_copy(update={"seed": 0}))
+        return Cost(1000 * (last.kimg - self.start), ("generator", settings), "generator")
+
+    def probe(self) -> GeneratorTraining:
+        return GeneratorTraining((replace(self.snapshots[0], steps=1_000_000),))
 
     def workers(self, gpus: int) -> int:
         generator = self.snapshots[0].generator
@@ -76,11 +99,11 @@ class GeneratorTraining(ParallelTask):
                 return workers
         return 1
 
-    def run(self, worker: TaskContext) -> None:
-        store, last = worker.store, self.snapshots[-1]
+    def run(self, context: TaskContext) -> None:
+        store, last = context.store, self.snapshots[-1]
         missing = [snapshot for snapshot in self.snapshots if not store.has(snapshot.key)]
         checkpoint = replace(last, steps=0).key
-        trainer = self._trainer(worker)
+        trainer = self._trainer(context)
         state = store.checkpoint(checkpoint)
         if state and missing and state.pop("checkpoint_steps") < missing[0].steps:
             trainer.restore(state)
@@ -88,28 +111,28 @@ class GeneratorTraining(ParallelTask):
         for snapshot in missing:
             while trainer.steps < snapshot.steps:
                 trainer.step()
-                worker.report(self, trainer.steps / last.steps)
+                context.report(self, trainer.steps / last.steps)
                 if trainer.steps % STEPS_BETWEEN_CHECKS == 0:
-                    _sound_facts(trainer)
+                    _finite_statistics(trainer)
                 # At a snapshot's step, a checkpoint could not be resumed until that snapshot is stored.
-                if worker.rank == 0 and trainer.steps < snapshot.steps and worker.checkpoints.due():
+                if context.rank == 0 and trainer.steps < snapshot.steps and context.checkpoints.due():
                     self._save(trainer, store, checkpoint)
-            facts = _sound_facts(trainer) | {"workers": worker.size}
+            statistics = _finite_statistics(trainer) | {"workers": context.size}
             pace = (time.perf_counter() - start) / (trainer.steps - resumed)  # also taken for the steps resumed from
-            facts["seconds"] = pace * trainer.steps * worker.size
-            if worker.rank == 0:
-                store.write(snapshot.key, facts, weights=trainer.snapshot())
-        if worker.rank == 0 and self.continues and missing:
+            statistics["seconds"] = pace * trainer.steps * context.size
+            if context.rank == 0:
+                store.write(snapshot.key, statistics, weights=trainer.snapshot())
+        if context.rank == 0 and self.continues and missing:
             self._save(trainer, store, checkpoint)
-        elif worker.rank == 0:
+        elif context.rank == 0:
             store.drop_checkpoint(checkpoint)
 
-    def _trainer(self, worker: TaskContext) -> Trainer:
+    def _trainer(self, context: TaskContext) -> Trainer:
         first = self.snapshots[0]
-        real = first.images.open(worker.store)
+        real = first.images.open(context.store)
         wanted = np.isin(real.labels, first.labels)
         images = Images(real.pixels[wanted], np.searchsorted(first.labels, real.labels[wanted]))
-        return first.generator.trainer(images, len(first.labels), worker.device)
+        return first.generator.trainer(images, len(first.labels), context.device)
 
     @staticmethod
     def _save(trainer: Trainer, store: Store, checkpoint: str) -> None:
@@ -118,9 +141,9 @@ class GeneratorTraining(ParallelTask):
         store.save_checkpoint(checkpoint, trainer.state() | {"checkpoint_steps": torch.tensor(trainer.steps)})
 
 
-def _sound_facts(trainer: Trainer) -> Json:
-    facts = trainer.facts()
-    for name, value in facts.items():
+def _finite_statistics(trainer: Trainer) -> Json:
+    statistics = trainer.statistics()
+    for name, value in statistics.items():
         if not math.isfinite(value):
             raise DivergedError(f"the generator's {name} is {value} after {trainer.steps} steps")
-    return facts
+    return statistics

@@ -15,7 +15,7 @@ class Images:
     pixels: np.ndarray
     """uint8 [image, height, width, channel], square, with 1 or 3 channels. May be read-only."""
     labels: np.ndarray
-    """int64 [image]: each image's class, by its place in the list of classes."""
+    """int64 [image]: each image's class, as an index into the list of classes."""
 
     def of(self, label: int) -> np.ndarray:
         return self.pixels[np.flatnonzero(self.labels == label)]
@@ -41,8 +41,11 @@ class Pack:
         return Pack(key, tuple(counts), *images.pixels.shape[2:])
 
     @staticmethod
-    def restored(facts: Json) -> Pack:
-        return Pack(facts["key"], tuple(facts["counts"]), facts["size"], facts["channels"])
+    def restored(stored: Json) -> Pack:
+        return Pack(stored["key"], tuple(stored["counts"]), stored["size"], stored["channels"])
+
+    def keyed(self) -> Json:
+        return {"key": self.key, "counts": self.counts, "size": self.size, "channels": self.channels}
 
     def open(self, store: Store) -> Images:
         return Images(*(store.array(self.key, name, cached=True) for name in ("pixels", "labels")))

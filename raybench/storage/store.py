@@ -9,7 +9,6 @@ from __future__ import annotations
 import io
 import json
 from collections.abc import Mapping
-from dataclasses import fields
 from hashlib import sha256
 from typing import TYPE_CHECKING, Any
 
@@ -22,7 +21,6 @@ if TYPE_CHECKING:
     from torch import Tensor
 
 Json = dict[str, Any]
-"""The small results of a piece of work, as JSON."""
 
 SCRATCH = "scratch"
 """Holds checkpoints and progress notes. Deleting it costs time, never a result."""
@@ -33,17 +31,9 @@ def make_key(stage: str, inputs: object) -> str:
 
 
 def digest(inputs: object) -> str:
-    """A hash of plain values and dataclasses, nested freely.
-
-    An object with a `keyed` method stands for what that returns.
-    """
-
-    def plain(value: Any) -> object:
-        if hasattr(value, "keyed"):
-            return value.keyed()
-        return {field.name: getattr(value, field.name) for field in fields(value)}
-
-    return sha256(json.dumps(inputs, default=plain, sort_keys=True).encode()).hexdigest()[:24]
+    """A hash of JSON values, in which any other object stands for what its `keyed` method returns."""
+    text = json.dumps(inputs, default=lambda value: value.keyed(), sort_keys=True)
+    return sha256(text.encode()).hexdigest()[:24]
 
 
 class Store:
@@ -54,7 +44,7 @@ class Store:
         return self.find(key) is not None
 
     def find(self, key: str) -> Json | None:
-        """The facts of a complete entry."""
+        """The result in an entry, if that is complete."""
         entry = self.record(f"{key}/entry")
         whole = entry and all(self.files.size(f"{key}/{name}") == size for name, size in entry["sizes"].items())
         return entry["facts"] if entry and whole else None
@@ -62,7 +52,7 @@ class Store:
     def write(
         self,
         key: str,
-        facts: Json,
+        result: Json,
         arrays: Mapping[str, np.ndarray] | None = None,
         weights: Mapping[str, Tensor] | None = None,
     ) -> None:
@@ -70,7 +60,7 @@ class Store:
         if weights is not None:
             contents["weights.safetensors"] = [_safetensors(weights)]
         sizes = {name: self.files.write(f"{key}/{name}", *parts) for name, parts in contents.items()}
-        self.keep_record(f"{key}/entry", {"facts": facts, "sizes": sizes})
+        self.keep_record(f"{key}/entry", {"facts": result, "sizes": sizes})
 
     def array(self, key: str, name: str, cached: bool = False) -> np.ndarray:
         """A read-only view of a stored array. `cached` is for one whose key hashes its content."""
@@ -105,8 +95,8 @@ class Store:
     def clear_scratch(self) -> None:
         self.files.delete_folder(SCRATCH)
 
-    def keep_record(self, name: str, facts: Json) -> None:
-        self.files.write(f"{name}.json", json.dumps(facts).encode())
+    def keep_record(self, name: str, record: Json) -> None:
+        self.files.write(f"{name}.json", json.dumps(record).encode())
 
     def record(self, name: str) -> Json | None:
         try:
@@ -118,6 +108,18 @@ class Store:
         from safetensors.torch import load
 
         return load(self.files.read(path).to_pybytes())
+
+
+class ReadOnlyStore(Store):
+    """Reads another store's entries and none of its checkpoints, and discards whatever is written."""
+
+    def __init__(self, store: Store) -> None:
+        self.files = store.files
+
+    def _discard(self, *_: Any, **__: Any) -> None:
+        return None
+
+    write = save_checkpoint = checkpoint = drop_checkpoint = _discard
 
 
 def _npy(array: np.ndarray) -> list[bytes | memoryview]:

@@ -9,7 +9,6 @@ from typing import Any, TypeVar
 from raybench.config.settings import Settings
 from raybench.data.inputs import Inputs
 from raybench.errors import InputError
-from raybench.sources.stylegan import StyleGAN
 from raybench.study.schema import Study
 
 S = TypeVar("S", bound=Settings)
@@ -42,9 +41,8 @@ def fit(study: Study, inputs: Inputs, on_gpu: bool) -> tuple[Study, list[str]]:
     epochs = _clamp(most * study.train.batch_size // training, 5, 25)
     train = fill("train", study.train, epochs=epochs, min_steps=least)
     sources = {
-        name: fill(f"sources.{name}", source, **_stylegan(data.size, training, on_gpu))
+        name: fill(f"sources.{name}", source, **source.defaults_for(data.size, training, on_gpu))
         for name, source in study.used_sources.items()
-        if isinstance(source, StyleGAN)
     }
     quality = fill("quality", study.quality, samples=_clamp((8000 if on_gpu else 600) // classes, 50, 2000))
     if not on_gpu and "features" not in quality.model_fields_set:
@@ -72,15 +70,6 @@ def _shares(images: int) -> dict[str, float]:
 
 def _share(share: float, images: int, classes: int) -> float:
     return share * (classes if share >= 1 else images)
-
-
-def _stylegan(size: int, images: int, on_gpu: bool) -> dict[str, float]:
-    """On a GPU, the published networks for about 130 passes, as in Fedoruk et al. On a CPU, what takes minutes."""
-    resolution = 1 << (size - 1).bit_length()
-    if on_gpu:
-        return {"kimg": _clamp(round(0.13 * images), 300, 2000), "width": 128 * resolution, "patience": 3}
-    narrow = {"width": 8 * max(64, resolution), "max_width": 48, "latent": 64, "batch_size": 8, "lr": 0.008}
-    return {"kimg": _clamp(round(0.035 * images), 30, 100), "snapshots": 6, **narrow, "gamma": resolution**2 / 8192}
 
 
 def _clamp(value: int, low: int, high: int) -> int:

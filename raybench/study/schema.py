@@ -3,11 +3,10 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
-from typing import Annotated, Any, Literal, NamedTuple, Self
+from collections.abc import Mapping, Sequence
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import (
-    AfterValidator,
     Field,
     NonNegativeInt,
     PlainSerializer,
@@ -21,30 +20,26 @@ from pydantic import (
 from raybench.augment.settings import Transform
 from raybench.classify.settings import Model, Train
 from raybench.config.plugins import Plugins
-from raybench.config.searchable import grid_size
+from raybench.config.searchable import Dimension, grid_size
 from raybench.config.settings import Gpu, Many, Settings, Tracker
-from raybench.data.settings import Data, DataVariant, View
+from raybench.data.settings import Data, View
 from raybench.errors import suggest
 from raybench.quality.settings import Quality
-from raybench.results.tables import source_title
-from raybench.sources import KINDS, Source
+from raybench.sources import kinds
+from raybench.sources.source import Source
 from raybench.stats.metrics import METRICS
 from raybench.study import amounts
 
 MAX_POINTS = 10_000
+PREPARED = "/prepared"
 Fraction = Annotated[float, Field(gt=0, le=1)]
 
 
-class SourceVariant(NamedTuple):
-    """A source is fitted once for each basis that scenarios use it on."""
-
-    source: str
-    variant: DataVariant
-
-
 class Scenario(Settings):
-    add: dict[str, Annotated[str, AfterValidator(amounts.checked)]] = Field({})
-    """The amount of images that each source adds to the real training set."""
+    add: dict[str, amounts.Amounts] = Field({})
+    """The amount of images that each source adds to the real training set, or a grid of amounts to search."""
+    real: bool = True
+    """Whether the real images are trained on too, and not only those that sources made from them."""
     transform: Transform | None = None
     """Applied to all training images, and redrawn every epoch."""
     train: Train = Train()
@@ -52,7 +47,7 @@ class Scenario(Settings):
     view: View | None = None
     """By default, that of the data."""
     fraction: Fraction = 1.0
-    """The share of the real training set that it and its sources see."""
+    """The fraction of the real training set that it and its sources see."""
     against: Many[str] | None = None
     """The scenarios that this one is judged against. By default, the first with its view and fraction."""
     seed_offset: NonNegativeInt = 0
@@ -62,9 +57,29 @@ class Scenario(Settings):
     def _only_differences(self, train: Train) -> dict[str, Any]:
         return train.model_dump(exclude_unset=True)
 
+    @model_validator(mode="after")
+    def _has_images(self) -> Self:
+        if not self.real and not self.add:
+            raise ValueError("with `real: false` it needs a source to `add`")
+        return self
+
+    @property
+    def searched(self) -> dict[str, Dimension]:
+        return {f"{source}.amount": Dimension(grid) for source, grid in self.add.items() if len(grid) > 1}
+
+    def at(self, values: Mapping[str, Any]) -> Self:
+        """With one amount for each source: the one in `values`, else the first."""
+        add = {source: (values.get(f"{source}.amount", grid[0]),) for source, grid in self.add.items()}
+        return self.model_copy(update={"add": add})
+
+    def additions(self, real: Sequence[int]) -> dict[str, tuple[int, ...]]:
+        """The most images that each source adds to each class, given each class's real ones."""
+        counts = {source: [amounts.additions(amount, real) for amount in grid] for source, grid in self.add.items()}
+        return {source: tuple(map(max, zip(*each, strict=True))) for source, each in counts.items()}
+
     def added(self, real: Sequence[int]) -> int:
-        """How many images it adds in all, given each class's real ones."""
-        return sum(sum(amounts.additions(amount, real)) for amount in self.add.values())
+        """The same in all."""
+        return sum(map(sum, self.additions(real).values()))
 
 
 class Search(Settings):
@@ -82,9 +97,9 @@ class Search(Settings):
 
 def _source(given: Any, info: ValidationInfo) -> Source:
     if not isinstance(given, dict) or "kind" not in given:
-        raise ValueError(f"a source needs a `kind`: {', '.join(KINDS)}")
-    if (kind := KINDS.get(str(given["kind"]))) is None:
-        raise ValueError(f"unknown kind '{given['kind']}'; {suggest(str(given['kind']), KINDS)}")
+        raise ValueError(f"a source needs a `kind`: {', '.join(kinds())}")
+    if (kind := kinds().get(str(given["kind"]))) is None:
+        raise ValueError(f"unknown kind '{given['kind']}'; {suggest(str(given['kind']), kinds())}")
     source = kind.model_validate(given, context=info.context)
     if MAX_POINTS < grid_size(source.searched) < math.inf:
         raise ValueError(f"the grid has more than {MAX_POINTS:,} points")
@@ -106,7 +121,7 @@ class Study(Settings):
     sources: dict[str, Annotated[Source, PlainValidator(_source), PlainSerializer(_written)]] = Field({})
     scenarios: dict[str, Scenario] = Field(min_length=1)
     fractions: Many[Fraction] = ()
-    """Repeat every scenario on these shares of the training set."""
+    """Repeat every scenario on these fractions of the training set."""
     models: Many[Model] = Field((Model(name="efficientnet_b0"),), min_length=1)
     train: Train = Train()
     seeds: int = Field(5, ge=1, le=1000)
@@ -144,9 +159,6 @@ class Study(Settings):
                 raise ValueError(f"{key}: '{given}' is not a choice here; {suggest(given, choices)}")
         return self
 
-    def variant(self, scenario: Scenario) -> DataVariant:
-        return DataVariant(scenario.view or self.data.view, scenario.fraction)
-
     def training(self, model: Model, scenario: Scenario) -> Train:
         return model.training(self.train).overridden(scenario.train)
 
@@ -156,34 +168,9 @@ class Study(Settings):
         return list(dict.fromkeys([self.data.view, *(each.view or self.data.view for each in self.scenarios.values())]))
 
     @property
-    def variants(self) -> list[DataVariant]:
-        """The data's own, then those of the scenarios."""
-        return list(dict.fromkeys([DataVariant(self.data.view, 1.0), *map(self.variant, self.scenarios.values())]))
-
-    @property
-    def uses(self) -> dict[SourceVariant, list[str]]:
-        """What scenarios draw on, in order of first use, each with those scenarios."""
-        uses: dict[SourceVariant, list[str]] = {}
-        for name, scenario in self.scenarios.items():
-            for source in scenario.add:
-                uses.setdefault(SourceVariant(source, self.variant(scenario)), []).append(name)
-        return uses
-
-    @property
     def used_sources(self) -> dict[str, Source]:
-        return {use.source: self.sources[use.source] for use in self.uses}
-
-    def title(self, use: SourceVariant) -> str:
-        view, fraction, *_ = use.variant
-        return source_title(use.source, None if view == self.data.view else view, fraction)
-
-    def waiting_for(self, use: SourceVariant) -> list[str]:
-        """The scenarios that take a source as it was fitted alone, rather than search it with their training."""
-
-        def searches_it(model: Model, name: str) -> bool:
-            return bool(self.sources[use.source].searched and self.training(model, self.scenarios[name]).searched)
-
-        return [name for name in self.uses[use] if not all(searches_it(model, name) for model in self.models)]
+        """In order of first use."""
+        return {name: self.sources[name] for scenario in self.scenarios.values() for name in scenario.add}
 
     @property
     def search_budget(self) -> int:
@@ -193,3 +180,10 @@ class Study(Settings):
     @property
     def search_model(self) -> Model:
         return next(model for model in self.models if self.search.model in (None, model.title))
+
+    def portable(self) -> Self:
+        """What the stages need once the images are prepared: it names no image, and holds its plug-ins' code."""
+        data = Data(path=PREPARED, size=self.data.size, view=self.data.view, split=self.data.split)
+        sources = {name: source.portable() for name, source in self.used_sources.items()}
+        plugins = tuple(plugin.portable() for plugin in self.plugins)
+        return self.model_copy(update={"data": data, "sources": sources, "plugins": plugins})

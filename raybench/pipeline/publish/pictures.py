@@ -10,12 +10,14 @@ from PIL import Image
 
 from raybench.data.dataset import Dataset
 from raybench.pipeline.masking import PredictedMasks
+from raybench.pipeline.stages.classifiers import best_run
 from raybench.pipeline.stages.findings import Findings
 from raybench.results.loading import Picture, PictureKind
 from raybench.results.output import Output
 from raybench.seeds import derive
 from raybench.sources.added import EXAMPLES_PER_CLASS
 from raybench.storage.pack import Images
+from raybench.study.design import Design
 from raybench.study.schema import Study
 
 LARGEST_TILE = 128
@@ -24,25 +26,27 @@ LARGEST_TILE = 128
 def pictures(
     findings: Findings, study: Study, dataset: Dataset, drawn: PredictedMasks | None, output: Output
 ) -> Iterator[Picture]:
-    store, classes = output.store, dataset.classes
+    store, classes, design = output.store, dataset.classes, Design(study)
     wholes = {material.view: material.train for material in reversed(dataset.splits)}
     for view, train in reversed(wholes.items()):
         title = "real" if len(wholes) == 1 else f"real ({view})"
         yield sheet("real", title, _by_class(train.open(output.local_store), classes))
-    for use, task in findings.examples.items():
+    for variant, task in findings.examples.items():
         images = Images(store.array(task.key, "pixels"), store.array(task.key, "labels"))
-        yield sheet("source", study.title(use), _by_class(images, classes))
-    for use, likeness in findings.of_sources.items():
-        assert likeness.nearest
+        yield sheet("source", design.title(variant), _by_class(images, classes))
+    for variant, comparison in findings.source_comparisons.items():
+        if variant.repeat:
+            continue
         rows = {
-            f"{classes[label]}{what}": store.array(likeness.nearest.key, f"{array}-{label}")
-            for label in likeness.nearest.labels
+            f"{classes[label]}{what}": store.array(comparison.nearest.key, f"{array}-{label}")
+            for label in comparison.nearest.labels
             for what, array in (("", "made"), (": nearest real", "real"))
         }
-        yield sheet("nearest", study.title(use), rows)
-    for (model, scenario), run in _best_runs(findings).items():
-        if maps := findings.attention.get(run, {}).get("test"):
-            rows = {name: store.array(maps[0].key, name) for name in maps[1]["rows"]}
+        yield sheet("nearest", design.title(variant), rows)
+    for model, scenario in dict.fromkeys(run[:2] for run in findings.trained):
+        best = best_run({run: each for run, each in findings.trained.items() if run[:2] == (model, scenario)})
+        if maps := findings.saliency.get(best, {}).get("test"):
+            rows = {name: store.array(maps[0].key, name) for name in maps[1].rows}
             yield sheet("saliency", f"{model}, {scenario}", rows)
     if dataset.marks:
         yield marks_sheet(dataset.marks.open(output.local_store))
@@ -80,10 +84,3 @@ def _by_class(images: Images, classes: Sequence[str]) -> dict[str, np.ndarray]:
         )
         rows[classes[label]] = images.pixels[shuffled[:EXAMPLES_PER_CLASS]]
     return rows
-
-
-def _best_runs(findings: Findings) -> dict[tuple[str, str], tuple[str, str, int]]:
-    """As the comparison chooses them: on validation, and in a tie the lowest seed."""
-    ranked = sorted(findings.trained, key=lambda each: (round(each.facts["score"], 12), -each.seed))
-    best = {(each.model, each.scenario): (each.model, each.scenario, each.seed) for each in ranked}
-    return {arm: best[arm] for arm in findings.tunings if arm in best}

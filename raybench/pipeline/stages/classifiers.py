@@ -2,56 +2,48 @@
 
 from __future__ import annotations
 
-from collections.abc import Awaitable
-from functools import partial
+import asyncio
+from collections.abc import Awaitable, Mapping
 
-from raybench.classify.settings import Model
-from raybench.classify.tasks import Prediction, Run, Saliency
-from raybench.engine.progress import INFERENCE, ProgressItem
-from raybench.engine.runner import together
+import pandas as pd
+
+from raybench.classify.tasks import Prediction, Run, Saliency, SaliencyResult
+from raybench.engine.runner import settled, together
 from raybench.pipeline.stages.context import Context
 from raybench.pipeline.stages.findings import Trained, Tuning
+from raybench.results.best import ranked
 from raybench.seeds import derive
-from raybench.sources.source import Generator
-from raybench.storage.store import Json
+from raybench.study.design import RunId
 
 
-async def classify(context: Context, model: Model, name: str, seed: int, tuning: Awaitable[Tuning]) -> Trained:
-    study, runner, scenario = context.study, context.runner, context.study.scenarios[name]
-    tests, epochs = context.material(scenario).tests, study.training(model, scenario).epochs
-    expect = _expecting(context, model, name, seed)
-    training = expect("Classifiers", images=epochs * context.epoch_images(model, scenario))
-    testing = [expect("Testing", images=sum(images.counts) * INFERENCE) for images in tests.values()]
-
-    tuned = await tuning
-    course = context.course(model, scenario, tuned.train, tuned.sources, derive("run", seed + scenario.seed_offset))
-    facts = await runner.result(run := Run(course, epochs), training)
-    predictions = {split: Prediction(run, images) for split, images in tests.items()}
-    await together(map(runner.result, predictions.values(), testing))
-    return Trained(model.title, name, seed, run, facts, predictions)
+async def train_and_test(context: Context, run: RunId, tuning: Awaitable[Tuning]) -> Trained:
+    tuned, tests = await tuning, context.splits[context.design.data(run)].tests
+    seed = run.seed + tuned.scenario.seed_offset
+    spec = await context.spec(run, tuned, derive("run", seed) if run.fold is None else derive("run", seed, run.fold))
+    task = context.as_stored(Run(spec, tuned.train.epochs))
+    result = await context.runner.result(task, "Classifiers", str(run))
+    predictions = {split: Prediction(task, images) for split, images in tests.items()}
+    await together(context.runner.result(each, "Testing", str(run)) for each in predictions.values())
+    return Trained(task, result, predictions)
 
 
-async def attend(
-    context: Context, model: Model, name: str, seed: int, trained: Awaitable[Trained]
-) -> dict[str, tuple[Saliency, Json]]:
-    """Where a run looks, in each test set."""
-    method, material = context.study.saliency, context.material(context.study.scenarios[name])
+async def map_saliency(
+    context: Context, run: RunId, runs: Mapping[RunId, asyncio.Task[Trained]]
+) -> dict[str, tuple[Saliency, SaliencyResult]]:
+    """Where a run looks, in each test set. Without masks to measure against, only the best run's maps are used."""
+    method, splits = context.study.saliency, context.splits[context.design.data(run)]
     if method == "none":
         return {}
-    expect = _expecting(context, model, name, seed)
-    items = [expect("Saliency", images=min(Saliency.MOST, sum(pack.counts))) for pack in material.tests.values()]
-    run = (await trained).run
-    tasks = [Saliency(run, images, material.masks.get(split), method) for split, images in material.tests.items()]
-    facts = await together(map(context.runner.result, tasks, items))
-    return dict(zip(material.tests, zip(tasks, facts, strict=True), strict=True))
+    task = (await runs[run]).run
+    if not splits.masks:
+        rivals, _ = await settled({other: each for other, each in runs.items() if other[:2] == run[:2]})
+        if run != best_run(rivals):
+            return {}
+    tasks = [Saliency(task, images, splits.masks.get(split), method) for split, images in splits.tests.items()]
+    results = await together(context.runner.result(each, "Saliency", str(run)) for each in tasks)
+    return dict(zip(splits.tests, zip(tasks, results, strict=True), strict=True))
 
 
-def _expecting(context: Context, model: Model, name: str, seed: int) -> partial[ProgressItem]:
-    scenario = context.study.scenarios[name]
-    waits = any(isinstance(context.study.sources[source], Generator) for source in scenario.add)
-    return partial(
-        context.runner.progress.expect,
-        name=f"{model.title}, {name}, seed {seed}",
-        probe=context.probe(model, scenario),
-        lane="after" if waits else "trial",
-    )
+def best_run(trained: Mapping[RunId, Trained]) -> RunId:
+    rows = [run._asdict() | {"score": each.result.score} for run, each in trained.items()]
+    return list(trained)[int(ranked(pd.DataFrame(rows)).index[0])]

@@ -3,75 +3,76 @@
 from __future__ import annotations
 
 import asyncio
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field, replace
+from typing import TypeVar
 
-from raybench.classify.settings import Model, Train
-from raybench.classify.tasks import Run, TrainingSpec, steps_per_epoch
+from raybench.classify.spec import TrainingSpec, steps_per_epoch
+from raybench.classify.tasks import Fit
 from raybench.data.dataset import PreparedSplits
 from raybench.data.settings import DataVariant
-from raybench.engine.progress import INFERENCE, Probe
 from raybench.engine.runner import Runner
-from raybench.pipeline.stages.findings import Choice
-from raybench.sources.added import AddedImages, FittedSource
-from raybench.sources.folder import FolderSource
-from raybench.study.amounts import additions
-from raybench.study.resolve import classes_asked
-from raybench.study.schema import Scenario, SourceVariant, Study
+from raybench.pipeline.stages.findings import Choice, Tuning
+from raybench.sources.added import AddedImages
+from raybench.sources.source import Sampler
+from raybench.stats.metrics import depends_on_positive
+from raybench.study.design import Design, RunId, SourceVariant
+from raybench.study.schema import Study
 
-PROBE_STEPS = 1000
+F = TypeVar("F", bound=Fit)
 
 
 @dataclass
 class Context:
-    study: Study
+    design: Design
     classes: tuple[str, ...]
-    materials: Mapping[DataVariant, PreparedSplits]
-    pools: Mapping[str, FolderSource]
+    splits: Mapping[DataVariant, PreparedSplits]
     runner: Runner
     choices: dict[SourceVariant, asyncio.Task[Choice]] = field(default_factory=dict)
     """Each source's fitting, which later stages wait for."""
 
-    def material(self, scenario: Scenario) -> PreparedSplits:
-        return self.materials[self.study.variant(scenario)]
+    @property
+    def study(self) -> Study:
+        return self.design.study
 
-    def labels(self, use: SourceVariant) -> list[int]:
-        return classes_asked(use, self.study, self.materials)
+    def labels(self, variant: SourceVariant) -> list[int]:
+        return self.design.labels_asked(variant, self.splits)
 
-    async def sources(self, scenario: Scenario, but: Mapping[str, object]) -> dict[str, FittedSource]:
-        """A scenario's sources, once they are fitted."""
-        uses = [SourceVariant(name, self.study.variant(scenario)) for name in scenario.add if name not in but]
-        return {use.source: (await self.choices[use]).source for use in uses}
+    async def samplers(self, run: RunId, tuning: Tuning, without: Collection[str] = ()) -> dict[str, Sampler]:
+        """A run's sources in the scenario's order, once they are fitted."""
+        return {
+            variant.source: tuning.recipes.get(variant.source) or (await self.choices[variant]).sampler
+            for variant in self.design.sources(run)
+            if variant.source not in without
+        }
 
-    def course(
-        self, model: Model, scenario: Scenario, train: Train, sources: dict[str, FittedSource], seed: int
-    ) -> TrainingSpec:
-        study, material = self.study, self.material(scenario)
-        amounts = {name: additions(amount, material.train.counts) for name, amount in scenario.add.items()}
+    async def spec(self, run: RunId, tuning: Tuning, seed: int, without: Collection[str] = ()) -> TrainingSpec:
+        scenario, splits = tuning.scenario, self.splits[self.design.data(run)]
+        real, additions = splits.train.counts, scenario.additions(splits.train.counts)
+        whole = sum(self.splits[self.design.whole(run)].train.counts)
+        own = scenario.added(real) + (sum(real) if scenario.real else 0)
+        samplers = await self.samplers(run, tuning, without)
         return TrainingSpec(
-            backbone=model.backbone,
-            train=train,
-            real=material.train,
-            supplies=tuple(AddedImages(sources[name], counts) for name, counts in amounts.items() if name in sources),
-            val=material.val,
-            metric=study.metric,
-            positive=None if study.positive is None else self.classes.index(study.positive),
+            backbone=self.design.models[run.model].backbone,
+            train=tuning.train,
+            real=splits.train,
+            added=tuple(AddedImages(sampler, additions[name]) for name, sampler in samplers.items()),
+            val=splits.val,
+            metric=self.study.metric,
+            positive=self._positive if depends_on_positive(self.study.metric, len(self.classes)) else None,
             seed=seed,
-            steps=self._steps(train, scenario),
+            steps=steps_per_epoch(tuning.train, whole, own),
             transform=scenario.transform,
+            added_only=not scenario.real,
         )
 
-    def epoch_images(self, model: Model, scenario: Scenario) -> float:
-        """An epoch's work, validation included."""
-        train = self.study.training(model, scenario)
-        return train.batch_size * self._steps(train, scenario) + sum(self.material(scenario).val.counts) * INFERENCE
+    def as_stored(self, task: F) -> F:
+        """`task`, or its twin in a store of format 2, whose keys hold `positive` even where it changes nothing."""
+        if task.spec.positive == self._positive:
+            return task
+        twin = replace(task, spec=replace(task.spec, positive=self._positive))
+        return twin if self.runner.store.has(twin.key) else task
 
-    def probe(self, model: Model, scenario: Scenario) -> Probe:
-        """A run whose steps take as long as this scenario's."""
-        train = self.study.training(model, scenario).at({})
-        course = self.course(model, Scenario(transform=scenario.transform), train, {}, seed=0)
-        return Probe(Run(replace(course, steps=PROBE_STEPS), epochs=1), PROBE_STEPS * train.batch_size)
-
-    def _steps(self, train: Train, scenario: Scenario) -> int:
-        own, whole = self.material(scenario).train.counts, self.materials[self.study.variants[0]].train.counts
-        return steps_per_epoch(train, sum(whole), sum(own) + scenario.added(own))
+    @property
+    def _positive(self) -> int | None:
+        return None if self.study.positive is None else self.classes.index(self.study.positive)

@@ -6,27 +6,28 @@ import asyncio
 from asyncio import create_task
 from collections.abc import Awaitable, Mapping
 from dataclasses import dataclass
-from itertools import product
 from pathlib import Path
 from typing import TypeVar
 
+from raybench.config.plugins import Plugin
 from raybench.config.settings import Gpu, Tracker
 from raybench.data.dataset import PreparedSplits, by_variant
-from raybench.data.settings import DataVariant
 from raybench.engine.runner import Runner, settled
 from raybench.hardware.machine import Hardware
-from raybench.pipeline.stages import similarity
 from raybench.pipeline.stages.checks import check_experiment
-from raybench.pipeline.stages.classifiers import attend, classify
+from raybench.pipeline.stages.classifiers import map_saliency, train_and_test
 from raybench.pipeline.stages.context import Context
-from raybench.pipeline.stages.findings import Choice, Comparisons, Failure, Findings, Tuning
+from raybench.pipeline.stages.findings import Choice, Failure, Findings, Tuning
 from raybench.pipeline.stages.generators import pick_snapshot, score_folder
-from raybench.pipeline.stages.search import search_source, tune
+from raybench.pipeline.stages.search import search_source, search_training
+from raybench.pipeline.stages.similarity import class_distances, class_similarity, compare_source
 from raybench.sources.added import EXAMPLES_PER_CLASS, AddedImages, Examples
-from raybench.sources.folder import Folder, FolderSource
-from raybench.sources.source import Generator, Recipe
+from raybench.sources.folder import FolderSource
+from raybench.sources.source import Recipe
+from raybench.sources.trained import TrainedSource
 from raybench.storage.pack import Pack
-from raybench.study.schema import SourceVariant, Study
+from raybench.study.design import Design, RunId, SourceVariant
+from raybench.study.schema import Study
 
 K = TypeVar("K")
 T = TypeVar("T")
@@ -35,10 +36,12 @@ T = TypeVar("T")
 @dataclass(frozen=True)
 class Experiment:
     study: Study
+    """In its portable form."""
     classes: tuple[str, ...]
-    materials: tuple[PreparedSplits, ...]
-    """One for each of the study's bases."""
-    pools: dict[str, FolderSource]
+    splits: tuple[PreparedSplits, ...]
+    """One for each of the study's data variants."""
+    folders: dict[str, FolderSource]
+    estimate_first: bool = False
 
     @property
     def gpu(self) -> Gpu:
@@ -49,53 +52,67 @@ class Experiment:
         return self.study.tracking
 
     @property
+    def plugins(self) -> tuple[Plugin, ...]:
+        return self.study.plugins
+
+    @property
     def packs(self) -> list[Pack]:
-        real = [pack for material in self.materials for pack in material.packs]
-        return real + [pool.images for pool in self.pools.values()]
+        return [pack for each in self.splits for pack in each.packs] + [each.images for each in self.folders.values()]
 
     @property
     def weights(self) -> list[Path]:
         return [each.file for each in (*self.study.models, self.study.quality.features) if each.file]
 
     def check(self, hardware: Hardware) -> int:
-        return check_experiment(self.study, self.materials[0].train, hardware)
+        return check_experiment(self.study, self.splits[0].train, hardware)
 
     async def run(self, runner: Runner) -> Findings:
         """Each piece waits only for what it needs, and a failure takes only what waits for it."""
-        study, materials = self.study, by_variant(self.materials)
-        context = Context(study, self.classes, materials, self.pools, runner)
-        models = {model.title: model for model in study.models}
-        context.choices = {use: create_task(_fit(context, use)) for use in study.uses if study.waiting_for(use)}
-        tunings = {(m, s): create_task(tune(context, models[m], s)) for m, s in product(models, study.scenarios)}
-        runs = {
-            (m, s, seed): create_task(classify(context, models[m], s, seed, tunings[m, s]))
-            for (m, s), seed in product(tunings, range(study.seeds))
+        study, design = self.study, Design(self.study)
+        context = Context(design, self.classes, by_variant(self.splits), runner)
+        variants = design.source_variants
+        context.choices = {
+            each: create_task(self._choose(context, each)) for each in variants if design.waiting_for(each)
         }
-        maps = {key: create_task(attend(context, models[key[0]], *key[1:], run)) for key, run in runs.items()}
-        examples = {
-            use: create_task(_examples(context, use, tunings[study.search_model.title, scenarios[0]]))
-            for use, scenarios in study.uses.items()
+        tunings = {
+            run: create_task(search_training(context, run))
+            for run in dict.fromkeys(map(design.first_seed, design.runs))
         }
-        judged = [use for use in study.uses if not isinstance(study.sources[use.source], Recipe)]
-        compared = {use: create_task(similarity.of_source(context, use)) for use in judged}
-        real: dict[DataVariant | None, asyncio.Task[Comparisons]] = {}
-        if study.quality.similarity:
-            variants = dict.fromkeys([study.variants[0], *(use.variant for use in judged)])
-            real = {variant: create_task(similarity.of_classes(context, variant)) for variant in variants}
-            real[None] = create_task(similarity.class_distances(context))
+        runs = {run: create_task(train_and_test(context, run, tunings[design.first_seed(run)])) for run in design.runs}
+        saliency = {run: create_task(map_saliency(context, run, runs)) for run in runs}
+        examples = {each: create_task(_examples(context, each, tunings)) for each in variants if not each.repeat}
+        generated = [each for each in variants if study.sources[each.source].generated]
+        compared = {each: create_task(compare_source(context, each)) for each in generated}
+        real = (
+            [design.data_variants[0], *(each.data for each in generated if not each.repeat)]
+            if study.quality.similarity
+            else []
+        )
+        similarity = {data: create_task(class_similarity(context, data)) for data in dict.fromkeys(real)}
+        distances = {data: create_task(class_distances(context, data)) for data in real[:1]}
 
         trained, lost = await settled(runs)
-        failures = [Failure(error, model, scenario) for (model, scenario, _), error in lost.items()]
+        failures = [Failure(error, run.model, run.scenario) for run, error in lost.items()]
         return Findings(
             choices=await _kept(context.choices, failures),
             tunings=await _kept(tunings, failures),
-            trained=list(trained.values()),
-            attention=await _kept(maps, failures),
+            trained=trained,
+            saliency=await _kept(saliency, failures),
             examples=await _kept(examples, failures),
-            of_sources=await _kept(compared, failures),
-            of_classes=list((await _kept(real, failures)).values()),
+            source_comparisons=await _kept(compared, failures),
+            class_similarity=await _kept(similarity, failures),
+            class_distances=await _kept(distances, failures),
             failures=failures,
         )
+
+    async def _choose(self, context: Context, variant: SourceVariant) -> Choice:
+        """Make a source's choices, on training and validation images alone."""
+        match source := self.study.sources[variant.source]:
+            case TrainedSource():
+                return await pick_snapshot(context, variant, source)
+            case Recipe():
+                return await search_source(context, variant, source) if source.searched else Choice(source)
+        return await score_folder(context, variant, self.folders[variant.source])
 
 
 async def _kept(work: Mapping[K, asyncio.Task[T]], failures: list[Failure]) -> dict[K, T]:
@@ -107,21 +124,11 @@ async def _kept(work: Mapping[K, asyncio.Task[T]], failures: list[Failure]) -> d
     return results
 
 
-async def _fit(context: Context, use: SourceVariant) -> Choice:
-    """Make a source's choices, on training and validation images alone."""
-    match source := context.study.sources[use.source]:
-        case Generator():
-            return await pick_snapshot(context, use, source)
-        case Folder():
-            return await score_folder(context, use, context.pools[use.source])
-        case Recipe():
-            return await search_source(context, use, source) if source.searched else Choice(source)
-
-
-async def _examples(context: Context, use: SourceVariant, tuning: Awaitable[Tuning]) -> Examples:
-    asked = context.labels(use)
-    counts = tuple(EXAMPLES_PER_CLASS * (label in asked) for label in range(len(context.classes)))
-    item = context.runner.progress.expect("Pictures", context.study.title(use), 0)
-    task = Examples(AddedImages((await tuning).sources[use.source], counts), context.materials[use.variant].train)
-    await context.runner.result(task, item)
+async def _examples(context: Context, variant: SourceVariant, tunings: Mapping[RunId, Awaitable[Tuning]]) -> Examples:
+    design, asked = context.design, context.labels(variant)
+    run = design.source_variants[variant][0]._replace(model=context.study.search_model.title)
+    sampler = (await context.samplers(run, await tunings[run]))[variant.source]
+    counts = tuple(EXAMPLES_PER_CLASS if label in asked else 0 for label in range(len(context.classes)))
+    task = Examples(AddedImages(sampler, counts), context.splits[variant.data].train)
+    await context.runner.result(task, "Pictures", design.title(variant))
     return task

@@ -3,76 +3,75 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from raybench.classify.settings import Train
-from raybench.classify.tasks import Prediction, Run, Saliency
+from raybench.classify.spec import TrainingResult
+from raybench.classify.tasks import Prediction, Run, Saliency, SaliencyResult
 from raybench.data.settings import DataVariant
 from raybench.engine.runner import TaskError
 from raybench.pipeline.stages.proposals import Point
-from raybench.quality.tasks import Copies
-from raybench.sources.added import Examples, FittedSource, GeneratedSource
-from raybench.storage.store import Json
-from raybench.study.schema import SourceVariant
-
-Row = dict[str, Any]
-
-
-def where(source: str | None, variant: DataVariant) -> Row:
-    """The columns that say what a source was fitted on."""
-    return {"source": source, "view": variant.view, "fraction": variant.fraction}
+from raybench.quality.tasks import Copies, CopyCounts, FeatureDistances, Histograms
+from raybench.sources.added import Examples
+from raybench.sources.source import Sampler
+from raybench.study.design import RunId, SourceVariant
+from raybench.study.schema import Scenario
 
 
 @dataclass(frozen=True)
 class Searched:
-    model: str
-    scenario: str
-    trials: dict[Point, Json]
+    run: RunId
+    """The one whose model, scenario and data scored the settings."""
+    trials: dict[Point, TrainingResult]
     """Each setting, as far as it was trained."""
     best: Point
+
+
+class Candidate(NamedTuple):
+    """A snapshot, or a folder's images, and how far from the real ones its images are."""
+
+    sampler: Sampler
+    distances: FeatureDistances
+    key: str | None = None
+    seconds: float | None = None
 
 
 @dataclass(frozen=True)
 class Choice:
     """A source as it was chosen, and how its rivals did."""
 
-    source: FittedSource
+    sampler: Sampler
     searched: Searched | None = None
-    scores: dict[GeneratedSource, Json] = field(default_factory=dict)
+    candidates: list[Candidate] = field(default_factory=list)
     workers: int | None = None
 
 
 @dataclass(frozen=True)
 class Tuning:
-    """A model in a scenario, with all choices made."""
+    """A model's settings in a scenario, with the sources that were searched along with them."""
 
     train: Train
-    sources: dict[str, FittedSource]
+    scenario: Scenario
+    recipes: dict[str, Sampler] = field(default_factory=dict)
     searched: Searched | None = None
 
 
 @dataclass(frozen=True)
 class Trained:
-    model: str
-    scenario: str
-    seed: int
     run: Run
-    facts: Json
+    result: TrainingResult
     predictions: dict[str, Prediction]
-
-    @property
-    def names(self) -> Row:
-        return {"model": self.model, "scenario": self.scenario, "seed": self.seed}
+    """By test set."""
 
 
 @dataclass(frozen=True)
-class Comparisons:
-    """Rows of the tables that compare images."""
+class SourceComparison:
+    """A source's images beside the real ones."""
 
-    similarity: list[Row] = field(default_factory=list)
-    distances: list[Row] = field(default_factory=list)
-    copies: list[Row] = field(default_factory=list)
-    nearest: Copies | None = None
+    similarity: dict[int, Histograms]
+    """By label."""
+    nearest: Copies
+    copies: CopyCounts
 
 
 class Failure(NamedTuple):
@@ -86,11 +85,14 @@ class Failure(NamedTuple):
 @dataclass(frozen=True)
 class Findings:
     choices: dict[SourceVariant, Choice]
-    tunings: dict[tuple[str, str], Tuning]
-    trained: list[Trained]
-    attention: dict[tuple[str, str, int], dict[str, tuple[Saliency, Json]]]
+    tunings: dict[RunId, Tuning]
+    trained: dict[RunId, Trained]
+    saliency: dict[RunId, dict[str, tuple[Saliency, SaliencyResult]]]
     """By run, and then by test set."""
     examples: dict[SourceVariant, Examples]
-    of_sources: dict[SourceVariant, Comparisons]
-    of_classes: list[Comparisons]
+    source_comparisons: dict[SourceVariant, SourceComparison]
+    class_similarity: dict[DataVariant, dict[tuple[int, int], Histograms]]
+    """By pair of labels."""
+    class_distances: dict[DataVariant, dict[tuple[int, int], tuple[float, float]]]
+    """FID and KID, by pair of labels."""
     failures: list[Failure]

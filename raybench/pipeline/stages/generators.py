@@ -5,70 +5,62 @@ from __future__ import annotations
 import asyncio
 from statistics import fmean
 
-from raybench.engine.progress import Probe, ProgressItem
 from raybench.engine.runner import together
 from raybench.pipeline.stages.context import Context
-from raybench.pipeline.stages.findings import Choice
-from raybench.quality.tasks import RealFeatures, SnapshotScore
-from raybench.sources.added import GeneratedSource
+from raybench.pipeline.stages.findings import Candidate, Choice
+from raybench.quality.tasks import FeatureDistances, RealFeatures, SnapshotScore
+from raybench.seeds import derive
 from raybench.sources.folder import FolderSource
-from raybench.sources.snapshots import GeneratorTraining, Snapshot
-from raybench.sources.source import Generator
-from raybench.storage.store import Json
-from raybench.study.schema import SourceVariant
+from raybench.sources.snapshots import GeneratorTraining, Snapshot, SnapshotResult
+from raybench.sources.source import Sampler
+from raybench.sources.trained import TrainedSource
+from raybench.study.design import SourceVariant
 
 
 class Scoring:
     """FID and KID on the classes that a source will be asked for, whichever others it learns."""
 
-    def __init__(self, context: Context, use: SourceVariant) -> None:
-        self.runner, self.quality, self.title = context.runner, context.study.quality, context.study.title(use)
-        train = context.materials[use.variant].train
-        self.real = tuple(RealFeatures(self.quality.features, train, label) for label in context.labels(use))
-        self.probe = Probe(self.real[0], train.counts[self.real[0].label])
-        items = [self._expect("real images", train.counts[each.label]) for each in self.real]
-        self.features = asyncio.create_task(together(map(self.runner.result, self.real, items)))
+    def __init__(self, context: Context, variant: SourceVariant) -> None:
+        self.runner, self.quality = context.runner, context.study.quality
+        self.stage, train = f"Score {context.design.title(variant)}", context.splits[variant.data].train
+        self.real = tuple(RealFeatures(self.quality.features, train, label) for label in context.labels(variant))
+        name = f"{context.design.name(variant)}, real images"
+        self.features = asyncio.create_task(together(self.runner.result(each, self.stage, name) for each in self.real))
 
-    def expect(self, name: str) -> ProgressItem:
-        return self._expect(name, self.quality.samples * len(self.real))
-
-    async def score(self, made: GeneratedSource, item: ProgressItem) -> Json:
+    async def score(self, sampler: Sampler, name: str) -> FeatureDistances:
         await self.features
-        return await self.runner.result(SnapshotScore(made, self.real, self.quality.samples), item)
-
-    def _expect(self, name: str, images: int) -> ProgressItem:
-        return self.runner.progress.expect(f"Score {self.title}", f"{self.title}, {name}", images, probe=self.probe)
+        return await self.runner.result(SnapshotScore(sampler, self.real, self.quality.samples), self.stage, name)
 
 
-async def score_folder(context: Context, use: SourceVariant, pool: FolderSource) -> Choice:
-    scoring = Scoring(context, use)
-    return Choice(pool, scores={pool: await scoring.score(pool, scoring.expect("its images"))})
+async def score_folder(context: Context, variant: SourceVariant, folder: FolderSource) -> Choice:
+    distances = await Scoring(context, variant).score(folder, f"{context.design.name(variant)}, its images")
+    return Choice(folder, candidates=[Candidate(folder, distances)])
 
 
-async def pick_snapshot(context: Context, use: SourceVariant, generator: Generator) -> Choice:
-    """With `patience`, it trains in segments, each ending where the best snapshot so far would be final."""
-    runner, title, scoring = context.runner, context.study.title(use), Scoring(context, use)
+async def pick_snapshot(context: Context, variant: SourceVariant, generator: TrainedSource) -> Choice:
+    """Early stopping on FID: train `patience` snapshots past the best one, and go on only if one is better."""
+    runner, scoring = context.runner, Scoring(context, variant)
+    stage, name = f"Train {context.design.title(variant)}", context.design.name(variant)
+    if variant.repeat:
+        generator = generator.model_copy(update={"seed": derive(generator.seed, variant.repeat)})
     labels = tuple(context.classes.index(label) for label in generator.classes or ())
-    train = context.materials[use.variant].train
-    snapshots = GeneratorTraining.plan(generator, train, labels).snapshots
-    probe = GeneratorTraining.plan(generator.model_copy(update={"kimg": 1e6, "snapshots": 1}), train, labels)
-    rest = runner.progress.expect(f"Train {title}", title, generator.kimg, Probe(probe, 1e6), lane="generator")
-    items = {snapshot: scoring.expect(f"at {snapshot.kimg:g} kimg") for snapshot in snapshots}
-    scores: dict[GeneratedSource, Json] = {}
+    snapshots = GeneratorTraining.plan(generator, context.splits[variant.data].train, labels).snapshots
+    names = {snapshot.steps: f"{name}, at {snapshot.kimg:g} kimg" for snapshot in snapshots}
 
-    async def score(snapshot: Snapshot, training: asyncio.Task[Json]) -> Json:
+    async def score(snapshot: Snapshot, training: asyncio.Task[SnapshotResult]) -> Candidate:
         await runner.stored(snapshot.key, training)
-        facts = await scoring.score(snapshot, items.pop(snapshot))
-        return facts | {"seconds": (runner.store.find(snapshot.key) or {}).get("seconds")}
+        distances = await scoring.score(snapshot, names[snapshot.steps])
+        stored = GeneratorTraining((snapshot,)).result(runner.store) or SnapshotResult()
+        return Candidate(snapshot, distances, snapshot.key, stored.seconds)
 
-    best, done, patience = 0, 0, generator.patience or len(snapshots)
-    while done < (end := min(best + patience + 1, len(snapshots))):
-        segment = snapshots[done:end]
-        part = runner.progress.split(rest, segment[-1].kimg - (snapshots[done - 1].kimg if done else 0))
-        training = asyncio.create_task(runner.result(GeneratorTraining(snapshots[:end], end < len(snapshots)), part))
-        scored = asyncio.create_task(together(score(snapshot, training) for snapshot in segment))
+    candidates: list[Candidate] = []
+    best, patience = 0, generator.patience or len(snapshots)
+    while (done := len(candidates)) < (end := min(best + patience + 1, len(snapshots))):
+        task = GeneratorTraining(snapshots[:end], end < len(snapshots), snapshots[done - 1].kimg if done else 0)
+        training = asyncio.create_task(runner.result(task, stage, name))
+        scored = asyncio.create_task(together(score(snapshot, training) for snapshot in snapshots[done:end]))
         await together([training, scored])
-        scores.update(zip(segment, scored.result(), strict=True))
-        best, done = min(range(end), key=lambda n: fmean(scores[snapshots[n]]["fid"])), end
-    runner.progress.forget([rest, *items.values()])
-    return Choice(snapshots[best], scores=scores, workers=training.result()["workers"])
+        candidates += scored.result()
+        best = min(range(end), key=lambda n: fmean(candidates[n].distances.fid))
+    runner.progress.cancel([name, *names.values()])
+    return Choice(snapshots[best], candidates=candidates, workers=training.result().workers)

@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING, Literal, Self
 import numpy as np
 from pydantic import Field, PositiveFloat, PositiveInt, model_validator
 
-from raybench.sources.gan.groups import check_groups
-from raybench.sources.source import Generator, Trainer
+from raybench.sources.generative.groups import check_groups
+from raybench.sources.trained import TrainedSource, Trainer
 
 if TYPE_CHECKING:
     from torch import Tensor
@@ -23,7 +23,7 @@ STRIDE = 16
 """Each network has four layers of stride 2."""
 
 
-class CGAN(Generator):
+class CGAN(TrainedSource):
     kind: Literal["cgan"] = "cgan"
     kimg: PositiveFloat = 200
     resolution: int | None = Field(None, ge=STRIDE, multiple_of=STRIDE)
@@ -38,17 +38,17 @@ class CGAN(Generator):
         check_groups(self.batch_size, GROUP, self.workers or 1)
         return self
 
-    def fitted(self, size: int) -> Self:
+    def for_size(self, size: int) -> Self:
         return self.model_copy(update={"resolution": self.resolution or STRIDE * math.ceil(size / STRIDE)})
 
     def trainer(self, images: Images, classes: int, device: Device) -> Trainer:
-        from raybench.sources.cgan.training import Training
+        from raybench.sources.cgan.training import CGANTrainer
 
-        return Training(self.fitted(images.pixels.shape[1]), images, classes, device)
+        return CGANTrainer(self.for_size(images.pixels.shape[1]), images, classes, device)
 
     def sample(
         self, weights: dict[str, Tensor], labels: np.ndarray, size: int, seed: int, device: Device
     ) -> np.ndarray:
         from raybench.sources.cgan.networks import sample
 
-        return sample(self.fitted(size), weights, labels, size, seed, device)
+        return sample(self.for_size(size), weights, labels, size, seed, device)

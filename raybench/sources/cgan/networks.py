@@ -6,7 +6,7 @@ from torch import Tensor, nn
 
 from raybench.hardware.device import Device
 from raybench.sources.cgan import CGAN, GROUP, STRIDE
-from raybench.sources.gan.pixels import render
+from raybench.sources.generative.pixels import render
 
 FILTERS = (5, 10, 20, 40)
 """From the image inward. The generator's 40 are not a convolution's but the projected latent's."""

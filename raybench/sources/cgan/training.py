@@ -10,20 +10,20 @@ from raybench.hardware.device import Device
 from raybench.seeds import derive
 from raybench.sources.cgan import CGAN, GROUP
 from raybench.sources.cgan.networks import Discriminator, Generator, GhostBatchNorm
-from raybench.sources.gan.groups import check_groups
-from raybench.sources.gan.optimizer import Learner, rank_and_workers
-from raybench.sources.gan.pixels import from_pixels
-from raybench.sources.gan.state import Resumable, numbers, on_host
+from raybench.sources.generative.groups import check_groups
+from raybench.sources.generative.optimizer import FlatAdam, rank_and_workers
+from raybench.sources.generative.pixels import from_pixels
+from raybench.sources.generative.state import Resumable, numbers, on_host
 from raybench.storage.pack import Images
 
 BETAS = (0.5, 0.999)
-AVERAGE_RAMP = 0.02
-"""The half-life of the generator's moving average, as a share of the steps so far."""
+EMA_RAMP = 0.02
+"""The half-life of the generator's moving average, as a fraction of the steps so far."""
 SETTLING_GROUPS = 64
 """How many groups of images a snapshot's batch-norm statistics are averaged over."""
 
 
-class Training(Resumable):
+class CGANTrainer(Resumable):
     """The `Trainer` of a fitted `CGAN`.
 
     Every worker draws the whole batch and reads its own rows, so the worker count does not change the run.
@@ -42,8 +42,8 @@ class Training(Resumable):
             torch.default_generator.manual_seed(derive(settings.seed, "weights"))
             self.G = Generator(settings, channels, classes).to(device.torch)
             self.D = Discriminator(settings, channels, classes).to(device.torch)
-        self.g, self.d = Learner(self.G, settings.lr, BETAS), Learner(self.D, settings.lr, BETAS)
-        self.average = self.g.weights.clone()
+        self.g, self.d = FlatAdam(self.G, settings.lr, BETAS), FlatAdam(self.D, settings.lr, BETAS)
+        self.ema = self.g.weights.clone()
         self.steps = 0
 
         # Refilled in place, as a CUDA graph needs.
@@ -70,24 +70,24 @@ class Training(Resumable):
         self.g.differentiate(F.softplus(-fake).mean(), fake.sign().mean())
 
     def step(self) -> None:
-        for name, (learner, differentiate) in self.phases.items():
+        for name, (optimizer, differentiate) in self.phases.items():
             self.rng.manual_seed(derive(self.settings.seed, self.steps, name))
             self.shown.random_(len(self.pixels), generator=self.rng)
             self.z.normal_(generator=self.rng)
             differentiate()
-            learner.update()
+            optimizer.update()
         self.steps += 1
-        self.average.lerp_(self.g.weights, 1 - 0.5 ** (1 / (AVERAGE_RAMP * self.steps)))
+        self.ema.lerp_(self.g.weights, 1 - 0.5 ** (1 / (EMA_RAMP * self.steps)))
 
-    def facts(self) -> dict[str, float]:
-        losses = {f"{name}_loss": learner.report[0] for name, (learner, _) in self.phases.items()}
+    def statistics(self) -> dict[str, float]:
+        losses = {f"{name}_loss": optimizer.report[0] for name, (optimizer, _) in self.phases.items()}
         return numbers(losses | {"real_sign": self.d.report[1]})
 
     @torch.no_grad()
     def snapshot(self) -> dict[str, Tensor]:
         """The averaged generator, with batch-norm statistics measured on it: the running ones are of other weights."""
         generator = deepcopy(self.G)
-        generator.load_state_dict(self.g.named(self.average), strict=False)
+        generator.load_state_dict(self.g.named(self.ema), strict=False)
         for layer in generator.layers:
             if isinstance(layer, GhostBatchNorm):
                 layer.reset_running_stats()
@@ -100,7 +100,9 @@ class Training(Resumable):
 
     def _tensors(self) -> dict[str, Tensor]:
         """Batch norm's running statistics are left out, since nothing reads them."""
-        tensors = {"average": self.average}
-        for phase, (learner, _) in self.phases.items():
-            tensors |= {f"{phase}.{name}": t for name, t in (learner.tensors() | {"report": learner.report}).items()}
+        tensors = {"average": self.ema}
+        for phase, (optimizer, _) in self.phases.items():
+            tensors |= {
+                f"{phase}.{name}": t for name, t in (optimizer.tensors() | {"report": optimizer.report}).items()
+            }
         return tensors

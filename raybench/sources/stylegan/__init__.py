@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Literal, Self
+from typing import TYPE_CHECKING, Any, Literal, Self
 
 import numpy as np
 from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt, field_validator, model_validator
 
-from raybench.sources.gan.groups import check_groups
-from raybench.sources.source import Generator, Trainer
+from raybench.sources.generative.groups import check_groups
+from raybench.sources.trained import TrainedSource, Trainer
 
 if TYPE_CHECKING:
     from torch import Tensor
@@ -22,7 +22,7 @@ SMALLEST = 8
 """The lowest resolution: one doubling of the learned constant."""
 
 
-class StyleGAN(Generator):
+class StyleGAN(TrainedSource):
     kind: Literal["stylegan2-ada"] = "stylegan2-ada"
     resolution: int | None = None
     """Pixels a side, a power of two. By default the smallest that holds the images."""
@@ -58,7 +58,7 @@ class StyleGAN(Generator):
             )
         return self
 
-    def fitted(self, size: int) -> Self:
+    def for_size(self, size: int) -> Self:
         resolution = self.resolution or _holding(size)
         filled = {
             "resolution": resolution,
@@ -67,17 +67,24 @@ class StyleGAN(Generator):
         }
         return self.model_validate(self.model_dump() | filled)
 
-    def trainer(self, images: Images, classes: int, device: Device) -> Trainer:
-        from raybench.sources.stylegan.training import Training
+    def defaults_for(self, size: int, images: int, on_gpu: bool) -> dict[str, Any]:
+        """The published networks on a GPU, and narrow ones on a CPU."""
+        resolution = _holding(size)
+        narrow = {"width": 8 * max(64, resolution), "max_width": 48, "latent": 64, "batch_size": 8, "lr": 0.008}
+        networks = {"width": 128 * resolution} if on_gpu else narrow | {"gamma": resolution**2 / 8192}
+        return super().defaults_for(size, images, on_gpu) | networks
 
-        return Training(self.fitted(images.pixels.shape[1]), images, classes, device)
+    def trainer(self, images: Images, classes: int, device: Device) -> Trainer:
+        from raybench.sources.stylegan.training import StyleGANTrainer
+
+        return StyleGANTrainer(self.for_size(images.pixels.shape[1]), images, classes, device)
 
     def sample(
         self, weights: dict[str, Tensor], labels: np.ndarray, size: int, seed: int, device: Device
     ) -> np.ndarray:
         from raybench.sources.stylegan.sampling import sample
 
-        return sample(self.fitted(size), weights, labels, size, seed, device)
+        return sample(self.for_size(size), weights, labels, size, seed, device)
 
 
 def _holding(size: int) -> int:

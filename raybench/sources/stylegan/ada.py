@@ -37,10 +37,10 @@ AUGMENTATION_NOISE = (2, len(Transforms._fields))
 """The standard normal numbers that an image needs: whether each transform happens, and how strongly."""
 
 
-def choose(dice: Tensor, p: Tensor) -> Transforms:
-    """Random transforms from `dice` [batch, *DICE], each of which happens with probability `p`."""
-    uniform = torch.special.ndtr(dice)
-    coin, u, n = (Transforms(*numbers.unbind(1)) for numbers in (uniform[:, 0], uniform[:, 1], dice[:, 1]))
+def choose(noise: Tensor, p: Tensor) -> Transforms:
+    """Random transforms from `noise` [batch, *AUGMENTATION_NOISE], each of which happens with probability `p`."""
+    uniform = torch.special.ndtr(noise)
+    coin, u, n = (Transforms(*numbers.unbind(1)) for numbers in (uniform[:, 0], uniform[:, 1], noise[:, 1]))
     p_angle = 1 - (1 - p).sqrt()  # so that at least one of the two rotations happens with probability p
     return Transforms(
         flip=(coin.flip < p) * u.flip.round(),

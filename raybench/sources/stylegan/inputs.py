@@ -6,7 +6,7 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
-from raybench.sources.gan.optimizer import rank_and_workers
+from raybench.sources.generative.optimizer import rank_and_workers
 from raybench.sources.stylegan.ada import AUGMENTATION_NOISE
 from raybench.sources.stylegan.generator import Generator
 
@@ -45,7 +45,7 @@ class StepSampler:
         self.indices = torch.zeros(batch_size, 2, dtype=torch.int64, device=device)
         self.normals = torch.zeros(batch_size, sum(sizes), device=device)
         columns = self.normals.chunk(workers)[rank].split(sizes, dim=1)
-        self.draws = StepInputs(
+        self.inputs = StepInputs(
             *self.indices.chunk(workers)[rank].unbind(1),
             *(column.unflatten(1, shape) for column, shape in zip(columns, shapes, strict=True)),
         )

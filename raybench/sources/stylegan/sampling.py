@@ -5,7 +5,7 @@ import torch
 from torch import Tensor
 
 from raybench.hardware.device import Device
-from raybench.sources.gan.pixels import render
+from raybench.sources.generative.pixels import render
 from raybench.sources.stylegan import StyleGAN
 from raybench.sources.stylegan.generator import Generator
 from raybench.sources.stylegan.layers import Architecture

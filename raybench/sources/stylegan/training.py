@@ -9,10 +9,10 @@ from torch import Tensor, nn
 
 from raybench.hardware.device import Device
 from raybench.seeds import derive
-from raybench.sources.gan.groups import check_groups
-from raybench.sources.gan.optimizer import Learner, rank_and_workers
-from raybench.sources.gan.pixels import from_pixels
-from raybench.sources.gan.state import Resumable, numbers, on_host
+from raybench.sources.generative.groups import check_groups
+from raybench.sources.generative.optimizer import FlatAdam, rank_and_workers
+from raybench.sources.generative.pixels import from_pixels
+from raybench.sources.generative.state import Resumable, numbers, on_host
 from raybench.sources.stylegan import GROUP, StyleGAN
 from raybench.sources.stylegan.ada import Augment, choose
 from raybench.sources.stylegan.discriminator import Discriminator
@@ -25,7 +25,7 @@ STYLE_MIXING = 0.9
 R1_INTERVAL = 16
 PATH_INTERVAL, PATH_WEIGHT, PATH_DECAY = 4, 2.0, 0.01
 ADA_INTERVAL = 4
-AVERAGE_RAMP = 0.05
+EMA_RAMP = 0.05
 
 Loss = Callable[[StepInputs], tuple[Tensor, Tensor]]
 """Gives the loss to minimise, and a statistic to average over the workers."""
@@ -34,13 +34,13 @@ Loss = Callable[[StepInputs], tuple[Tensor, Tensor]]
 @dataclass(frozen=True)
 class Phase:
     interval: int
-    learner: Learner
+    optimizer: FlatAdam
     differentiate: Callable[[], None]
     report: Tensor
     """Its latest loss and statistic."""
 
 
-class Training(Resumable):
+class StyleGANTrainer(Resumable):
     """The `Trainer` of a fitted `StyleGAN`."""
 
     def __init__(self, settings: StyleGAN, images: Images, classes: int, device: Device) -> None:
@@ -58,10 +58,10 @@ class Training(Resumable):
             self.G, self.D = Generator(self.net).to(device.torch), Discriminator(self.net).to(device.torch)
         self.augment = Augment(self.net.resolution).to(device.torch)
         self.sampler = StepSampler(self.G, len(images.labels), settings.batch_size, device.torch)
-        self.g, self.d = self._learner(self.G, PATH_INTERVAL), self._learner(self.D, R1_INTERVAL)
+        self.g, self.d = self._optimizer(self.G, PATH_INTERVAL), self._optimizer(self.D, R1_INTERVAL)
 
         self.steps = 0
-        self.average = self.g.weights.clone()
+        self.ema = self.g.weights.clone()
         self.p, self.sign_sum, self.path_mean = (torch.zeros((), device=device.torch) for _ in range(3))
         self.phases = {
             "generator": self._phase(self.generator_loss, self.g, interval=1),
@@ -70,65 +70,65 @@ class Training(Resumable):
             "r1": self._phase(self.r1_loss, self.d, R1_INTERVAL),
         }
 
-    def _learner(self, network: nn.Module, lazy_interval: int) -> Learner:
+    def _optimizer(self, network: nn.Module, lazy_interval: int) -> FlatAdam:
         ratio = lazy_interval / (lazy_interval + 1)  # the regulariser takes steps too (StyleGAN2, appendix B)
         may_overflow = self.device.half == torch.float16
-        return Learner(network, self.settings.lr * ratio, (0.0, 0.99**ratio), may_overflow)
+        return FlatAdam(network, self.settings.lr * ratio, (0.0, 0.99**ratio), may_overflow)
 
-    def _phase(self, loss: Loss, learner: Learner, interval: int) -> Phase:
+    def _phase(self, loss: Loss, optimizer: FlatAdam, interval: int) -> Phase:
         def differentiate() -> None:
             for each in (self.g, self.d):  # the other network's weights need no gradient
                 for parameter in each.parameters.values():
-                    parameter.requires_grad = each is learner
-            learner.differentiate(*loss(self.sampler.draws))
+                    parameter.requires_grad = each is optimizer
+            optimizer.differentiate(*loss(self.sampler.inputs))
 
-        return Phase(interval, learner, self.device.replayed(differentiate), torch.zeros_like(learner.report))
+        return Phase(interval, optimizer, self.device.replayed(differentiate), torch.zeros_like(optimizer.report))
 
-    def generator_loss(self, draws: StepInputs) -> tuple[Tensor, Tensor]:
-        fake = self.G(self._styles(draws), draws.noise)
-        logits = self._judge(fake, draws.label_index, draws.fake_augmentation)
+    def generator_loss(self, inputs: StepInputs) -> tuple[Tensor, Tensor]:
+        fake = self.G(self._styles(inputs), inputs.noise)
+        logits = self._judge(fake, inputs.label_index, inputs.fake_augmentation)
         return F.softplus(-logits).mean(), logits.sign().mean()
 
-    def discriminator_loss(self, draws: StepInputs) -> tuple[Tensor, Tensor]:
+    def discriminator_loss(self, inputs: StepInputs) -> tuple[Tensor, Tensor]:
         real, fake = self._judge(  # one pass over both
-            torch.cat([self._real(draws), self.G(self._styles(draws), draws.noise)]),
-            torch.cat([draws.real, draws.label_index]),
-            torch.cat([draws.real_augmentation, draws.fake_augmentation]),
+            torch.cat([self._real(inputs), self.G(self._styles(inputs), inputs.noise)]),
+            torch.cat([inputs.real, inputs.label_index]),
+            torch.cat([inputs.real_augmentation, inputs.fake_augmentation]),
         ).chunk(2)
         return (F.softplus(-real) + F.softplus(fake)).mean(), real.sign().mean()
 
-    def path_loss(self, draws: StepInputs) -> tuple[Tensor, Tensor]:
+    def path_loss(self, inputs: StepInputs) -> tuple[Tensor, Tensor]:
         """StyleGAN2's equation 4, on half the batch: a step in w should move the image a constant length."""
-        draws = StepInputs(*(field[::2] for field in draws))
-        ws = self._styles(draws)
-        moved = (self.G(ws, draws.noise) * draws.direction).sum() / self.net.resolution
+        inputs = StepInputs(*(field[::2] for field in inputs))
+        ws = self._styles(inputs)
+        moved = (self.G(ws, inputs.noise) * inputs.direction).sum() / self.net.resolution
         gradients = torch.stack(torch.autograd.grad(moved, ws, create_graph=True))  # [style, batch, latent]
         lengths = gradients.square().sum(2).mean(0).sqrt()
         return PATH_INTERVAL * PATH_WEIGHT * (lengths - self.path_mean).square().mean(), lengths.mean()
 
-    def r1_loss(self, draws: StepInputs) -> tuple[Tensor, Tensor]:
+    def r1_loss(self, inputs: StepInputs) -> tuple[Tensor, Tensor]:
         """γ/2 · |∇D(real)|², with the gradient taken through the augmentation."""
-        real = self._real(draws).requires_grad_()
-        logits = self._judge(real, draws.real, draws.real_augmentation)
+        real = self._real(inputs).requires_grad_()
+        logits = self._judge(real, inputs.real, inputs.real_augmentation)
         (gradient,) = torch.autograd.grad(logits.sum(), real, create_graph=True)
         penalty = gradient.square().sum((1, 2, 3)).mean()
         return R1_INTERVAL * self.gamma / 2 * penalty, penalty
 
-    def _real(self, draws: StepInputs) -> Tensor:
-        return from_pixels(self.pixels[draws.real], self.net.resolution)
+    def _real(self, inputs: StepInputs) -> Tensor:
+        return from_pixels(self.pixels[inputs.real], self.net.resolution)
 
-    def _styles(self, draws: StepInputs) -> tuple[Tensor, ...]:
+    def _styles(self, inputs: StepInputs) -> tuple[Tensor, ...]:
         """One w [batch, latent] per style. Most images switch to a second latent at a random style."""
-        classes = self.classes[draws.label_index].repeat(2, 1)
-        first, second = self.G.map(draws.z.transpose(0, 1).flatten(0, 1), classes).chunk(2)
-        coin, place = torch.special.ndtr(draws.mixing).unbind(1)
+        classes = self.classes[inputs.label_index].repeat(2, 1)
+        first, second = self.G.map(inputs.z.transpose(0, 1).flatten(0, 1), classes).chunk(2)
+        coin, position = torch.special.ndtr(inputs.mixing).unbind(1)
         style = torch.arange(self.G.styles, device=first.device)[:, None]
-        switched = (coin < STYLE_MIXING) & (style > place * (self.G.styles - 1))  # [style, batch]
+        switched = (coin < STYLE_MIXING) & (style > position * (self.G.styles - 1))  # [style, batch]
         return torch.where(switched[:, :, None], second, first).unbind()
 
-    def _judge(self, images: Tensor, label_indices: Tensor, dice: Tensor) -> Tensor:
+    def _judge(self, images: Tensor, label_indices: Tensor, noise: Tensor) -> Tensor:
         """D's logits for `images`, augmented, each in the class of a training image in `label_indices`."""
-        logits: Tensor = self.D(self.augment(images, choose(dice, self.p)), self.classes[label_indices])
+        logits: Tensor = self.D(self.augment(images, choose(noise, self.p)), self.classes[label_indices])
         return logits
 
     def step(self) -> None:
@@ -136,18 +136,18 @@ class Training(Resumable):
             if self.steps % phase.interval == 0:
                 self.sampler.draw(derive(self.settings.seed, self.steps, name))
                 phase.differentiate()
-                phase.learner.update()  # outside the graph, which thus holds no exchange between workers
-                phase.report.copy_(phase.learner.report)
+                phase.optimizer.update()  # outside the graph, which thus holds no exchange between workers
+                phase.report.copy_(phase.optimizer.report)
         if self.steps % PATH_INTERVAL == 0:
             self.path_mean.lerp_(self.phases["path"].report[1], PATH_DECAY)
         self.steps += 1
-        self._update_average()
+        self._update_ema()
         self._adapt_p()
 
-    def _update_average(self) -> None:
+    def _update_ema(self) -> None:
         batch = self.settings.batch_size
-        half_life = min(1000 * self.settings.average_kimg, AVERAGE_RAMP * self.steps * batch)
-        self.average.lerp_(self.g.weights, 1 - 0.5 ** (batch / half_life))
+        half_life = min(1000 * self.settings.average_kimg, EMA_RAMP * self.steps * batch)
+        self.ema.lerp_(self.g.weights, 1 - 0.5 ** (batch / half_life))
 
     def _adapt_p(self) -> None:
         """More augmentation while D is too sure of the real images, else less (ADA, section 3)."""
@@ -157,17 +157,17 @@ class Training(Resumable):
             self.p.add_(direction, alpha=self.p_step).clamp_(0, 1)
             self.sign_sum.zero_()
 
-    def facts(self) -> dict[str, float]:
-        facts = {"p": self.p, "real_sign": self.phases["discriminator"].report[1]}
-        facts |= {f"{name}_loss": phase.report[0] for name, phase in self.phases.items()}
-        return numbers(facts)
+    def statistics(self) -> dict[str, float]:
+        values = {"p": self.p, "real_sign": self.phases["discriminator"].report[1]}
+        values |= {f"{name}_loss": phase.report[0] for name, phase in self.phases.items()}
+        return numbers(values)
 
     def snapshot(self) -> dict[str, Tensor]:
-        return on_host(self.g.named(self.average))
+        return on_host(self.g.named(self.ema))
 
     def _tensors(self) -> dict[str, Tensor]:
         tensors = {
-            "average": self.average,
+            "average": self.ema,
             "p": self.p,
             "sign_sum": self.sign_sum,
             "path_mean": self.path_mean,

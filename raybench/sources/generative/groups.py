@@ -1,4 +1,4 @@
-"""A network that compares images does so in fixed groups, so that the number of workers does not change its course."""
+"""A network that compares images does so in fixed groups, so that the number of workers changes nothing."""
 
 
 def check_groups(batch_size: int, group: int, workers: int) -> None:

@@ -12,14 +12,14 @@ def rank_and_workers() -> tuple[int, int]:
     return (dist.get_rank(), dist.get_world_size()) if dist.is_available() and dist.is_initialized() else (0, 1)
 
 
-class Learner:
-    """Moves a network's parameters into one flat tensor.
+class FlatAdam:
+    """Adam on a network whose parameters it moves into one flat tensor.
 
     Averaging gradients over workers, Adam and the moving average are then one operation each.
     """
 
     def __init__(self, network: nn.Module, lr: float, betas: tuple[float, float], may_overflow: bool = False) -> None:
-        self.parameters = dict(network.named_parameters())
+        self.parameters = {name: each for name, each in network.named_parameters() if each.requires_grad}
         self.weights = torch.cat([parameter.detach().flatten() for parameter in self.parameters.values()])
         _, self.workers = rank_and_workers()
         if self.workers > 1:  # one seed can give other numbers on another kind of processor
