@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
 
@@ -21,6 +22,7 @@ from raybench.pipeline.publish import publish
 from raybench.pipeline.setup import set_up
 from raybench.pipeline.stages.experiment import Experiment
 from raybench.report.build import report
+from raybench.report.preload import preload
 from raybench.report.terminal import summary
 from raybench.results.loading import Results
 from raybench.study.design import Design
@@ -64,7 +66,9 @@ def sweep(
         folders = read_folder_sources(resolved, dataset, store, progress)
 
         # Train the generators, search, and train and test the classifiers: whatever the store lacks.
-        findings = run_on_ray(Experiment(resolved.portable(), dataset.classes, dataset.splits, folders, given.fit))
+        with ThreadPoolExecutor(1) as meanwhile:
+            meanwhile.submit(preload)
+            findings = run_on_ray(Experiment(resolved.portable(), dataset.classes, dataset.splits, folders, given.fit))
 
         # Write the tables, and from those alone the statistics and the report.
         publish(findings, resolved, dataset, predicted, setup.fitted, output)

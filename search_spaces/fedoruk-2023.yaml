@@ -10,6 +10,7 @@ sources:
   copies: {kind: duplicate}
   classical:
     kind: classical
+    interpolation: bilinear
     geometry: {grid: [0, 5, 10]}
     zoom: {grid: [10, 15, 20]}
     brightness: {grid: [30, 40, 50]}

@@ -4,7 +4,7 @@ data:
   size: 224
   colour: false
 sources:
-  classical: {kind: classical, geometry: 10, zoom: 20, brightness: 0, flip: 50, noise: 4}
+  classical: {kind: classical, geometry: 10, zoom: 20, brightness: 0, flip: 50, noise: 4, interpolation: bilinear}
   cgan: {kind: cgan}
 scenarios:
   none: {}

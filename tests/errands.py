@@ -9,11 +9,14 @@ from raybench.storage.task import ParallelTask, Task
 
 
 @dataclass(frozen=True)
-class Errand(Task):
+class Errand(Task[dict]):
     """Its name says how it misbehaves. It stores the process that ran it."""
 
     stage = "errand"
     name: str
+
+    def inputs(self):
+        return {"name": self.name}
 
     def parameters(self):
         return {"learning rate": 0.01, "model": "net (small)"}

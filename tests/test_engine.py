@@ -38,7 +38,7 @@ class EveryRank(GeneratorTraining):
         worker.store.write(f"before/{worker.rank}", {}, weights=trainer.state())
         while trainer.steps < self.snapshots[-1].steps:
             trainer.step()
-        worker.store.write(f"after/{worker.rank}", trainer.facts(), weights=trainer.state())
+        worker.store.write(f"after/{worker.rank}", trainer.statistics(), weights=trainer.state())
 
 
 @pytest.fixture(scope="module")

@@ -57,3 +57,12 @@ def test_pytorch_fids_network_loads_from_a_path_and_gives_its_features(worker, t
     (expected,) = inception.InceptionV3().eval()(torch.tensor(pixels).permute(0, 3, 1, 2).repeat(1, 3, 1, 1) / 255)
     assert np.abs(mine[0] - mine[1]).max() > 0.01
     np.testing.assert_allclose(mine, expected.flatten(1), atol=1e-4, rtol=1e-3)
+
+
+def test_kid_of_large_sets_estimates_that_over_all_pairs_whatever_their_order(monkeypatch):
+    rng = np.random.default_rng(0)
+    a, b = (rng.normal(mean, 1, (count, 8)) for mean, count in ((0, 1500), (0.5, 700)))
+    a, b = a[a[:, 0].argsort()], b[b[:, 0].argsort()]  # as a patient's images follow each other
+    exact = kernel(a, b)
+    monkeypatch.setattr("raybench.quality.distances.SUBSET", 200)
+    assert 0 < abs(kernel(a, b) - exact) < 0.03 * exact

@@ -44,7 +44,9 @@ def test_brightness_multiplies_and_borders_repeat_the_edge():
 
 
 @pytest.mark.parametrize("channels", [1, 3])
-@pytest.mark.parametrize("options", [{}, {"geometry": 0}, {"geometry": 30, "flip": 50, "noise": 5}])
+@pytest.mark.parametrize(
+    "options", [{}, {"geometry": 0, "interpolation": "bilinear"}, {"geometry": 30, "flip": 50, "noise": 5}]
+)
 def test_classical_images_are_those_of_albumentations_to_the_bit(channels, options):
     source, seed = Classical(**options), 2**62 + 5
     real = np.random.default_rng(0).integers(0, 256, (7, 45, 45, channels), np.uint8)
@@ -57,6 +59,7 @@ def test_classical_images_are_those_of_albumentations_to_the_bit(channels, optio
             shear=(-shear, shear),
             scale=(1, 1 + source.zoom / 100),
             keep_ratio=True,
+            interpolation={"bicubic": cv2.INTER_CUBIC, "bilinear": cv2.INTER_LINEAR}[source.interpolation],
             border_mode=cv2.BORDER_REPLICATE,
             p=1,
         ),

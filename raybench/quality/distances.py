@@ -2,13 +2,18 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
+from statistics import fmean
 from typing import Any
 
 import numpy as np
 from scipy import linalg
 from scipy.linalg import blas, lapack
 
-BLOCK = 2048
+SUBSET = 2048
+"""KID divides a set with twice as many images into subsets of at least this size."""
+ROWS = 128
+"""So many rows of the kernel matrix are held at once, which keeps them in the cache."""
 
 
 def frechet(a: np.ndarray, b: np.ndarray) -> float:
@@ -43,17 +48,28 @@ def _sandwich(a: np.ndarray, b: np.ndarray) -> Any:
 
 
 def kernel(a: np.ndarray, b: np.ndarray) -> float:
-    """KID: the unbiased squared MMD under a cubic kernel (Bińkowski et al. 2018), over all pairs."""
-    a, b = a.astype(np.float64), b.astype(np.float64)
+    """KID: the unbiased squared MMD under a cubic kernel (Bińkowski et al. 2018).
+
+    It is taken over all pairs of small sets. Large sets are divided at random, and only pairs within a subset count, so
+    that every image is used and time grows linearly.
+    """
+    rng = np.random.default_rng(0)
+
+    def subsets(features: np.ndarray, count: int) -> Iterator[np.ndarray]:
+        for rows in np.array_split(rng.permutation(len(features)), max(1, count // SUBSET)):
+            yield features[np.sort(rows)].astype(np.float64)
 
     def cubic(products: np.ndarray) -> float:
         base = products / a.shape[1] + 1
-        return float(np.sum(base * base * base))
+        return float(np.vdot(base * base, base))
 
     def total(x: np.ndarray, y: np.ndarray) -> float:
-        return sum(cubic(x[start : start + BLOCK] @ y.T) for start in range(0, len(x), BLOCK))
+        return sum(cubic(x[start : start + ROWS] @ y.T) for start in range(0, len(x), ROWS))
 
-    def within(x: np.ndarray) -> float:
-        return (total(x, x) - cubic(np.sum(x * x, axis=1))) / (len(x) * (len(x) - 1))
+    def within(features: np.ndarray) -> float:
+        parts = subsets(features, len(features))
+        return fmean((total(x, x) - cubic(np.vecdot(x, x))) / (len(x) * (len(x) - 1)) for x in parts)
 
-    return within(a) + within(b) - 2 * total(a, b) / (len(a) * len(b))
+    fewer = min(len(a), len(b))
+    across = fmean(total(x, y) / (len(x) * len(y)) for x, y in zip(subsets(a, fewer), subsets(b, fewer), strict=True))
+    return within(a) + within(b) - 2 * across

@@ -65,7 +65,11 @@ def upgraded_study(study: Json) -> Json:
     """A study that format 2 resolved keeps its meaning, whatever today's defaults are. Any other is left alone."""
     train = study.get("train")
     resolved = study.keys() >= _STUDY_KEYS and isinstance(train, dict) and train.keys() >= _TRAIN_KEYS
-    return dict(_filled(study, _IMPLIED)) if resolved and "head_init" not in study["train"] else study
+    if not resolved or "head_init" in study["train"]:
+        return study
+    sources = study["sources"] if isinstance(study.get("sources"), dict) else {}
+    classical = [name for name, each in sources.items() if isinstance(each, dict) and each.get("kind") == "classical"]
+    return dict(_filled(study, _IMPLIED | {"sources": {name: {"interpolation": "bilinear"} for name in classical}}))
 
 
 def unlisted_files(read: Callable[[str], bytes | None], remote: bool) -> dict[str, str]:

@@ -2,7 +2,7 @@
 
 import math
 import random
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 from pydantic import Field
@@ -23,6 +23,11 @@ class Classical(Recipe):
     """The percentage of images that are mirrored left to right."""
     noise: float | None = Field(None, ge=0, le=100)
     """The most standard deviation of Gaussian noise, in percent of white."""
+    interpolation: Literal["bicubic", "bilinear"] = "bicubic"
+    """Bilinear warping removes half of the fine detail, so its images are softer than the test images."""
+
+    def keyed_settings(self) -> dict[str, Any]:
+        return {name: value for name, value in super().keyed_settings().items() if value != "bilinear"}
 
     def draw(self, real: np.ndarray, count: int, seed: int) -> np.ndarray:
         """What albumentations' `Affine`, `MultiplicativeNoise` and `HorizontalFlip` give for this seed, to the bit.
@@ -34,8 +39,10 @@ class Classical(Recipe):
         images, size, light = Duplicate().draw(real, count, seed), real.shape[1], self.brightness / 100
         gains = np.random.default_rng(seed).uniform(1 - light, 1 + light, (count, 1)).astype(np.float32)
         tables = (gains * np.arange(256, dtype=np.float32)).clip(0, 255).astype(np.uint8)
+        flags = cv2.INTER_CUBIC if self.interpolation == "bicubic" else cv2.INTER_LINEAR
         for image, matrix, table in zip(images, self._matrices(count, size, seed), tables, strict=True):
-            cv2.LUT(cv2.warpAffine(image, matrix, (size, size), borderMode=cv2.BORDER_REPLICATE), table, dst=image)
+            warped = cv2.warpAffine(image, matrix, (size, size), flags=flags, borderMode=cv2.BORDER_REPLICATE)
+            cv2.LUT(warped, table, dst=image)
         if self.flip:
             mirrored = _uniform(seed, count) < self.flip / 100
             images[mirrored] = images[mirrored, :, ::-1]

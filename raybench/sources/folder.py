@@ -17,6 +17,7 @@ from raybench.storage.task import TaskContext
 class Folder(Source):
     unsearchable = None
     generated = True
+    fitted_here = False
 
     kind: Literal["folder"] = "folder"
     path: Located

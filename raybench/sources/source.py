@@ -24,6 +24,8 @@ class Source(Searchable):
     """Raise this when a change of code changes its images."""
     generated: ClassVar[bool] = False
     """Whether its images are new ones, which are judged by FID and similarity and searched for copies."""
+    fitted_here: ClassVar[bool] = True
+    """Whether it sees only the training images that it is given, and so can serve any fold or subset."""
 
     kind: str = ""
     """Its name in a study. By default, that of its class."""
@@ -43,7 +45,7 @@ class Source(Searchable):
         return False
 
     def defaults_for(self, size: int, images: int, on_gpu: bool) -> dict[str, Any]:
-        """What `fit` chooses for so many training images of this size, where the study leaves it open."""
+        """What `fit` chooses for so many training images with this much detail, where the study leaves it open."""
         return {}
 
     def resolved(self, size: int, classes: Sequence[str], asked: Sequence[str]) -> Self:

@@ -67,7 +67,7 @@ def _resolved(name: str, design: Design, dataset: Dataset) -> Source:
             if source.generated and splits[variant.data].train.counts[label] < 2:
                 raise InputError(
                     f"sources.{name}: class '{dataset.classes[label]}' has one training image, and FID needs two; "
-                    "leave out the class with data.classes, or the scenarios that use this source"
+                    "leave out the class in data.classes, or the scenarios that use this source"
                 )
     try:
         return source.resolved(design.study.data.size, dataset.classes, [dataset.classes[n] for n in sorted(asked)])

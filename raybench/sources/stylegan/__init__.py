@@ -69,10 +69,10 @@ class StyleGAN(TrainedSource):
 
     def defaults_for(self, size: int, images: int, on_gpu: bool) -> dict[str, Any]:
         """The published networks on a GPU, and narrow ones on a CPU."""
-        resolution = _holding(size)
+        resolution = self.resolution or _holding(size if on_gpu else min(size, 64))
         narrow = {"width": 8 * max(64, resolution), "max_width": 48, "latent": 64, "batch_size": 8, "lr": 0.008}
         networks = {"width": 128 * resolution} if on_gpu else narrow | {"gamma": resolution**2 / 8192}
-        return super().defaults_for(size, images, on_gpu) | networks
+        return super().defaults_for(size, images, on_gpu) | {"resolution": resolution} | networks
 
     def trainer(self, images: Images, classes: int, device: Device) -> Trainer:
         from raybench.sources.stylegan.training import StyleGANTrainer
