@@ -2,6 +2,7 @@
 
 import json
 import os
+import shutil
 import signal
 import threading
 from types import SimpleNamespace
@@ -106,10 +107,13 @@ def test_reports_and_volumes_among_the_images_are_passed_over(read, tmp_path):
     root = write_deep(tmp_path / "data", {"a": (0, 900), "b": (0, 900)}, write=WRITERS["dicom"])
     for name in ("a/report.dcm", "b/SR000001"):
         pydicom.dcmread(SHIPPED / "test-SR.dcm").save_as(root / name)
+    shutil.copy(SHIPPED / "rtstruct.dcm", root / "b")  # which has no preamble
     write_nifti(root / "a/volume.nii", np.zeros((4, 4, 4)))
     dataset = read(root)
     assert len(dataset.samples) == 12
-    assert any(set(note.private) == {"a/report.dcm", "b/SR000001", "a/volume.nii"} for note in dataset.notes)
+    assert any(
+        set(note.private) == {"a/report.dcm", "b/SR000001", "b/rtstruct.dcm", "a/volume.nii"} for note in dataset.notes
+    )
 
 
 def test_deep_masks_among_the_images_do_not_count_as_other_units(read, tmp_path):

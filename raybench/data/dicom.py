@@ -65,9 +65,11 @@ def read_dicom(path: Path) -> Scan:
 def is_document(path: Path, start: bytes) -> bool:
     """Whether a file is a report, a plan or the like. Most images say otherwise in `start`, their first bytes."""
     kind = re.search(rb"\x02\x00\x02\x00UI..([\d.]+)", start, re.DOTALL)  # MediaStorageSOPClassUID
+    if kind and "Image" in uid.UID(kind[1].decode()).name:
+        return False
     with suppress(Exception):  # reading a damaged file will name it
-        if kind and "Image" not in uid.UID(kind[1].decode()).name:
-            return "Rows" not in dcmread(path, stop_before_pixels=True, specific_tags=["Rows"])
+        header = dcmread(path, force=True, stop_before_pixels=True, specific_tags=["SOPClassUID", "Rows"])
+        return "Rows" not in header and "Image" not in uid.UID(kind[1].decode() if kind else header.SOPClassUID).name
     return False
 
 

@@ -97,7 +97,7 @@ def is_image(file: Path | os.DirEntry[str]) -> bool:
 
         return not is_volume(path)
     with suppress(OSError):
-        if file.is_file() and _is_dicom(start := _start(path)):
+        if file.is_file() and (_is_dicom(start := _start(path)) or name.endswith(DICOM_SUFFIXES)):
             from raybench.data.dicom import is_document
 
             return not is_document(path, start)

@@ -18,11 +18,12 @@ def read_deep_tiff(path: Path) -> Scan | None:
     with path.open("rb") as stream:
         with failing_as("it is not a readable TIFF file"):
             file = TiffFile(stream)
-            page, bits = file.pages.first, int(np.max(file.pages.first.bitspersample))
+            page = file.pages.first
+            size, bits = (int(page.imagewidth), int(page.imagelength)), int(np.max(page.bitspersample))
             stack = page.imagedepth > 1 or any(not other.aspage().is_reduced for other in file.pages[1:3])
         if stack:
             raise ValueError(f"it is a stack of images, and {VOLUMES}")
-        check_size(page.imagewidth, page.imagelength)
+        check_size(*size)
         if bits <= 8 and page.dtype != np.int8:
             return None
         grey = page.photometric in (PHOTOMETRIC.MINISBLACK, PHOTOMETRIC.MINISWHITE) and page.samplesperpixel == 1
@@ -36,5 +37,4 @@ def read_deep_tiff(path: Path) -> Scan | None:
         raise ValueError("its pixels are complex numbers")
     if page.photometric == PHOTOMETRIC.MINISWHITE:
         pixels = {"u": 2**bits - 1, "i": -1, "f": 1}[pixels.dtype.kind] - pixels
-    size = (page.imagewidth, page.imagelength)
     return Scan(from_array(pixels), file_properties(path, size, "TIFF", "L" if grey else "RGB", bits))
