@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from pathlib import Path
 
 import pandas as pd
@@ -12,6 +13,9 @@ from raybench.results.loading import Results, read_provenance, read_tables
 from raybench.results.tables import DERIVED, MEASURED
 from raybench.results.writing import Destination
 from raybench.stats.comparison import compare
+from raybench.storage.store import Json
+
+_CHOICES = ("metric", "positive", "margin", "score_by")
 
 
 def report(folder: Path) -> Results:
@@ -28,19 +32,30 @@ def derive(folder: Path) -> Results:
     provenance = read_provenance(folder)
     tables = read_tables(folder, MEASURED)
     study, runs = provenance["study"], tables["runs"]
-    # A model and scenario that lost a run is not judged on the runs that happened to survive.
-    whole = tables["predictions"][~_among(tables["predictions"], tables["failures"][["model", "scenario"]])]
-    present = set(whole.scenario)
+    whole = _without_failed(tables["predictions"], tables["failures"])
+    present = set(whole.scenario.unique())
     against = {
         name: [baseline for baseline in scenario["against"] if baseline in present]
         for name, scenario in study["scenarios"].items()
         if name in present
     }
-    choices = {key: study[key] for key in ("metric", "positive", "margin", "score_by")}
+    choices = {key: study[key] for key in _CHOICES}
     comparison = compare(with_marked(whole, tables["samples"]), against=against, **choices)
     tables |= {name: getattr(comparison, name) for name in DERIVED}
     runs["best"] = _among(runs, comparison.best)
     return Results(folder, study, provenance, **tables)
+
+
+def best_on_validation(study: Json, tables: Mapping[str, pd.DataFrame]) -> pd.DataFrame:
+    """The runs that `derive` will mark as best, without the cost of the tests."""
+    predictions = tables["predictions"]
+    validation = _without_failed(predictions[predictions["split"] == "val"], tables["failures"])
+    return compare(validation, against={}, **{key: study[key] for key in _CHOICES}).best
+
+
+def _without_failed(predictions: pd.DataFrame, failures: pd.DataFrame) -> pd.DataFrame:
+    """A model and scenario that lost a run is not judged on the runs that happened to survive."""
+    return predictions[~_among(predictions, failures[["model", "scenario"]])] if len(failures) else predictions
 
 
 def _among(frame: pd.DataFrame, rows: pd.DataFrame) -> pd.Series:

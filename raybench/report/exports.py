@@ -8,6 +8,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
 import pandas as pd
+from pandas.api.types import is_numeric_dtype
 
 from raybench.report.blocks import Table
 from raybench.report.wording import printable
@@ -87,7 +88,8 @@ def csv(table: pd.DataFrame) -> bytes:
         risky = isinstance(cell, str) and re.match(r"\s*[=+@-]|[\t\r]", cell)
         return f"'{cell}" if risky and not re.fullmatch(r"[+-][\d.]*", str(cell)) else cell
 
-    safe = table.astype(object).map(inert).rename(columns=inert)
+    safe = table.apply(lambda column: column if is_numeric_dtype(column) else column.astype(object).map(inert))
+    safe = safe.rename(columns=inert)
     # Without the byte order mark, Excel misreads every script but Latin.
     return str(safe.to_csv(index=False, lineterminator="\r\n")).encode("utf-8-sig", "replace")
 

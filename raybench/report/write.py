@@ -9,7 +9,7 @@ from importlib.metadata import version
 from itertools import count
 from pathlib import Path
 
-import pandas as pd
+import pyarrow
 
 from raybench.report import charts, exports
 from raybench.report.blocks import Figure, Page, Section, Table, unfolded
@@ -72,7 +72,8 @@ def _digest(results: Results) -> str:
     for name in (*MEASURED, *DERIVED):
         table = getattr(results, name)
         digest.update(repr([name, *table]).encode())
-        digest.update(pd.util.hash_pandas_object(table, index=False).to_numpy().tobytes())
+        for batch in pyarrow.Table.from_pandas(table, preserve_index=False).combine_chunks().to_batches():
+            digest.update(batch.serialize())
     for picture in results.pictures:
         digest.update(picture.png)
     return digest.hexdigest()
