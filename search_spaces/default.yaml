@@ -1,6 +1,5 @@
 # For your own images: `raybench sweep --data PATH`.
-data:
-  split: {replicates: each}
+data: {}
 fit: true  # what is left open (image size, folds, seeds, model, epochs, GAN) is fitted to the data and the hardware
 sources:
   copies: {kind: duplicate}

@@ -48,7 +48,7 @@ def _hints(inputs: Inputs) -> list[str]:
     if any(file.split for file in files):
         hints.append("# The data come with a split, which is kept.")
     else:
-        hints.append("# split: {val: 0.15, test: 0.2}  # fractions, or images per class")
+        hints.append("# split: {val: 0.15, test: 0.2}  # one split instead of folds: fractions, or images per class")
     if all(file.masks for file in files):
         hints.append("# view: crop  # every image has a mask: `crop` keeps its box, and `masked` only its inside")
     return hints

@@ -33,7 +33,7 @@ from raybench.seeds import derive
 from raybench.storage.pack import Images, Pack
 from raybench.storage.store import Json, Store, make_key
 
-VERSION = 5
+VERSION = 6
 """Raise this when a change of code changes the pixels, the split or the audit."""
 TABLES = ("samples", "duplicates", "shortcuts")
 _NOTES = TypeAdapter(list[Note])

@@ -40,6 +40,8 @@ def fit(study: Study, inputs: Inputs, on_gpu: bool) -> tuple[Study, list[str]]:
     # Pretrained networks gain from enlarging even tiny images.
     data = fill("data", study.data, size=128 if on_gpu else 96)
     split = fill("data.split", data.split, **_split(study, own))
+    if not split.folds and any(scenario.fraction < 1 for scenario in study.scenarios.values()):
+        split = fill("data.split", split, replicates="each")
     training = _training_images(split, own, classes)
     if not on_gpu and "models" not in study.model_fields_set:
         study = study.model_copy(update={"models": (Model(name=CPU_MODEL),)})
