@@ -15,7 +15,7 @@ from raybench.stats.significance import ALPHA, both_tests
 FEATURES, IMAGES_PER_PATIENT = 10, 2
 SIGNAL = 0.9
 """The distance of each class's mean from the boundary, in standard deviations of an image."""
-GENERATOR_ERROR = 0.2
+GENERATOR_ERROR = 0.3
 """The standard deviation of a generator's error in each feature of the classes' means."""
 NULLS = ("the same recipe twice", "different features of equal worth", "equal generators, each with its own luck")
 GAIN = "a real gain"

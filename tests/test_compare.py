@@ -3,12 +3,13 @@ import pandas as pd
 import pytest
 import simulated
 from pandas.testing import assert_frame_equal
-from sklearn.metrics import balanced_accuracy_score, recall_score
+from scipy import stats
+from sklearn.metrics import balanced_accuracy_score, recall_score, roc_auc_score
 from statsmodels.stats.multitest import multipletests
 
-from raybench.data.predictions import read_predictions
+from raybench import compare
+from raybench.cli import main
 from raybench.errors import InputError
-from raybench.stats.comparison import compare
 
 TABLES = ("metrics", "significance", "verdicts", "best")
 SKILLS = {"none": 1.5, "good": 3.0, "bad": 0.3}
@@ -48,7 +49,7 @@ def test_families_and_splits():
     result = compare(table, against={"good": ["none", "bad"]})
     assert set(result.metrics.split) == {"val", "test", "hospital"}
     assert set(result.significance.split) == set(result.verdicts.split) == {"test", "hospital"}
-    assert result.significance.groupby(["split", "test"]).size().tolist() == [10] * 6
+    assert result.significance.groupby(["split", "test"]).size().tolist() == [10] * 8
     for _, family in [*result.significance.groupby(["split", "test"]), *result.verdicts.groupby("split")]:
         np.testing.assert_allclose(family.p_adjusted, multipletests(family.p_value, method="holm")[1])
     judged = result.verdicts.query("split == 'test'")[["model", "baseline"]]
@@ -92,12 +93,14 @@ def test_a_minimal_table_with_integer_classes(table):
     assert_frame_equal(result.verdicts, expected.verdicts)
 
 
-def test_one_seed_gives_no_verdict(table):
+def test_fewer_than_three_seeds_give_no_verdict(table):
+    assert compare(table.query("seed < 2")).verdicts.empty and len(compare(table.query("seed < 3")).verdicts) == 2
     result = compare(table.query("seed == 0"))
     assert result.verdicts.empty
     assert result.significance.groupby("test").p_value.count().to_dict() == {
         "mcnemar": 3,
         "obuchowski-rockette": 0,
+        "patient-jackknife": 3,
         "stuart-maxwell": 3,
     }
 
@@ -133,11 +136,14 @@ def test_a_test_set_without_the_positive_class_is_inconclusive(table):
 
 
 def test_the_margin_decides_equivalence():
-    table = simulated.predictions({"none": 1.5, "same": 1.5})
+    table = simulated.predictions({"none": 1.5, "same": 1.6})
     assert [compare(table, margin=margin).verdicts.verdict[0] for margin in (0.01, 0.3)] == [
         "inconclusive",
         "equivalent",
     ]
+
+
+RENAMED = "scenario == 'none' and predicted == 'covid'"
 
 
 def with_cell(column, value):
@@ -148,17 +154,21 @@ def with_cell(column, value):
     ("damage", "message"),
     [
         (lambda t: t.drop(columns=["seed", "label"]), "lack the columns seed, label"),
-        (lambda t: t.rename(columns={"group": "Group"}), "'Group': name it 'group'"),
         (lambda t: t.rename(columns={"group": "label"}), "two columns 'label'"),
         (with_cell("label", None), "'label' is blank in row 7"),
-        (with_cell("group", " "), "'group' is blank in row 7"),
         (with_cell("p_viral", None), "'p_viral' is blank in row 7"),
-        (with_cell("p_viral", "0,5"), "'p_viral' is '0,5' in row 7"),
+        (with_cell("p_viral", "high"), "'p_viral' is 'high' in row 7"),
         (with_cell("seed", 0.5), "must be a whole number"),
         (with_cell("label", "viral"), "disagree on the label of val image 'val-6'"),
         (with_cell("group", "other"), "disagree on the group of val image 'val-6'"),
-        (with_cell("predicted", "Viral "), "'Viral ' where 'label' has 'viral'"),
-        (lambda t: t.assign(predicted=t.predicted.str.len()), "share no class"),
+        (with_cell("predicted", "Viral "), "unknown class 'Viral' in row 7; did you mean 'viral'"),
+        (lambda t: t.assign(predicted=t.predicted.mask(t.eval(RENAMED), "COVID-19")), "unknown class 'COVID-19'"),
+        (lambda t: t.assign(split="Training"), "all the predictions are for training images"),
+        (
+            lambda t: t.rename(columns={"predicted": "pred"}).assign(prediction=0),
+            "several columns could be 'predicted'",
+        ),
+        (lambda t: t.assign(predicted=t.predicted.str.len()), "unknown class '5'"),
         (lambda t: pd.concat([t, t[6:7]]), "duplicate rows: scenario 'none' .* 'val-6'"),
         (lambda t: t.drop(index=6), "unmatched images: scenario 'none' .* seed 0, lacks val image 'val-6'"),
         (lambda t: t.query("scenario != 'good' or seed != 3"), "unmatched seeds: scenario 'good' .* seed 3"),
@@ -179,6 +189,7 @@ def test_a_damaged_table_is_refused(table, damage, message):
         ({"against": {"good": ["none"]}, "baseline": "bad"}, "not both"),
         ({"positive": "flu"}, "unknown positive class 'flu'"),
         ({"margin": -0.01}, "margin"),
+        ({"score_by": "patients"}, "did you mean 'patient'"),
     ],
 )
 def test_a_bad_option_is_refused(table, options, message):
@@ -191,7 +202,7 @@ def test_files_keep_class_names_as_text(tmp_path):
     table.to_parquet(tmp_path / "p.parquet")
     table.to_csv(tmp_path / "p.csv", encoding="utf-8-sig", lineterminator="\r\n")
     for name in ("p.parquet", "p.csv"):
-        assert_same(compare(read_predictions(tmp_path / name), positive="01"), compare(table, positive="01"))
+        assert_same(compare(tmp_path / name, positive="01"), compare(table, positive="01"))
 
 
 @pytest.mark.parametrize("form", ["cp1252", "utf-16", "xlsx"])
@@ -203,7 +214,7 @@ def test_a_table_saved_by_a_spreadsheet_gives_the_same_answer(tmp_path, form):
     else:
         text = "Results, by scenario;;\r\n\r\n" + typed.to_csv(sep=";", decimal=",", index=False) + ";;;\r\n"
         (path := tmp_path / "p.csv").write_bytes(text.encode(form))
-    assert_same(compare(read_predictions(path), metric="auc"), compare(table, metric="auc"))
+    assert_same(compare(path, metric="auc"), compare(table, metric="auc"))
 
 
 @pytest.mark.parametrize(
@@ -221,9 +232,169 @@ def test_a_table_saved_by_a_spreadsheet_gives_the_same_answer(tmp_path, form):
 def test_an_unreadable_file_is_refused(tmp_path, name, content, message):
     (tmp_path / name).write_bytes(content)
     with pytest.raises(InputError, match=message):
-        read_predictions(tmp_path / name)
+        compare(tmp_path / name)
 
 
 def test_a_missing_file_is_refused(tmp_path):
     with pytest.raises(InputError, match="no file of predictions"):
-        read_predictions(tmp_path / "absent.csv")
+        compare(tmp_path / "absent.csv")
+
+
+@pytest.fixture(params=["DataFrame", "file"])
+def given(request, tmp_path):
+    """A table as a user hands it over."""
+
+    def saved(table):
+        table.to_csv(tmp_path / "p.csv", index=False)
+        return tmp_path / "p.csv"
+
+    return saved if request.param == "file" else lambda table: table
+
+
+@pytest.fixture(scope="module")
+def small():
+    return simulated.predictions(SKILLS, images=36, seeds=3).round(6)
+
+
+@pytest.mark.parametrize("header", ["patient", "Group", "MRN", "Patient ID"])
+def test_patients_are_found_under_any_usual_header(small, given, header):
+    assert_same(compare(given(small.rename(columns={"group": header}))), compare(small))
+    unchecked = compare(given(small.drop(columns="group")))
+    assert list(unchecked.verdicts.groups) == [36, 36] and [note.topic for note in unchecked.notes] == ["leakage"]
+
+
+def test_one_patient_in_two_spellings_is_one_patient(small, given):
+    number = small.group.str.rpartition("-")[2].astype(int) + 100 * (small.split == "val")
+    patient = number.astype(str).mask(small.index % 2 == 1, number.astype(float).astype(str))
+    typed = small.assign(patient=patient, group=np.where(number % 2, "treated", "untreated"))
+    assert_same(compare(given(typed)), compare(small))
+
+
+def test_patients_in_file_names_are_found(small):
+    named = small.assign(
+        sample_id="patient"
+        + small.group.factorize()[0].astype(str).astype(object)
+        + "_slice"
+        + (small.index % 2).astype(str)
+        + ".png"
+    )
+    assert_same(compare(named.drop(columns="group")), compare(small))
+
+
+def test_images_without_a_patient_stand_alone(small, given):
+    result = compare(
+        given(small.assign(group=small.group.replace({"test-patient-0": "unknown", "test-patient-1": ""})))
+    )
+    assert list(result.verdicts.groups) == [20, 20]
+    assert str(result.notes[-1]) == "Images without a patient, for which patient leakage is unchecked: 4."
+
+
+@pytest.mark.parametrize("header", ["set", "split", "phase", "fold"])
+def test_training_rows_are_left_out(small, given, header):
+    seen = small.query("split == 'val'").assign(split="Train", predicted=lambda rows: rows.label)
+    seen = seen.assign(sample_id="t" + seen.sample_id, group="t" + seen.group)
+    typed = pd.concat([seen, small.replace({"split": {"val": "Validation", "test": "TEST"}})])
+    result = compare(given(typed.rename(columns={"split": header})))
+    assert_same(result, compare(small))
+    assert [str(note) for note in result.notes[1:]] == [f"Rows left out (training images): {len(seen)}."]
+
+
+def test_patients_who_were_trained_on_are_reported(small):
+    seen = small.query("split == 'test' and group == 'test-patient-3'").assign(split="train", sample_id="other")
+    by_image = small.query("split == 'test'").assign(fold=lambda rows: rows.index % 2)
+    for table, count in ((pd.concat([small, seen]), 1), (by_image, 18)):
+        assert compare(table).notes[-1].text.endswith(f"which makes the scores too high: {count}")
+
+
+@pytest.mark.parametrize("columns", [["predicted"], ["label", "predicted"]])
+@pytest.mark.parametrize("spelling", ["{}.0", "{},00"])
+def test_equal_numbers_are_one_class(given, columns, spelling):
+    table = simulated.predictions(SKILLS, classes=["0", "1"], images=24, seeds=3).round(6)
+    typed = table.rename(columns={"p_1": "p_1.0"})
+    for column in columns:
+        typed[column] = table[column].mask(table.scenario == "none", table[column].map(spelling.format))
+    assert_same(compare(given(typed), positive=1.0), compare(table, positive="1"))
+
+
+def test_the_command_warns_where_leakage_is_unchecked(small, tmp_path, capsys):
+    small.drop(columns="group").to_csv(tmp_path / "p.csv", index=False)
+    assert main(["compare", str(tmp_path / "p.csv")]) == 0
+    text = " ".join(capsys.readouterr().out.split())
+    assert "Train with good." in text and "Warning: The table names no patients" in text
+    assert main(["compare", str(tmp_path / "p.csv"), "--score-by", "patient"]) == 2
+
+
+def test_a_patients_probabilities_are_averaged(table):
+    keys = ["model", "scenario", "seed", "split", "group", "label"]
+    means = table.groupby(keys, sort=False)[["p_covid", "p_normal", "p_viral"]].mean()
+    means = means.assign(predicted=means.idxmax(axis=1).str[2:]).reset_index().assign(sample_id=lambda rows: rows.group)
+    assert_same(compare(table, score_by="patient", metric="auc"), compare(means, metric="auc"))
+
+
+def test_without_probabilities_a_patients_images_vote():
+    rows = {"patient": list("aaabbbcd"), "label": list("xxxyyyxy"), "predicted": list("xyxxxyxy")}
+    table = pd.DataFrame(rows).assign(scenario="none", seed=0, sample_id=range(8))
+    assert compare(table, score_by="patient").metrics.query("metric == 'accuracy'").value.item() == 0.75
+
+
+def test_a_test_set_of_one_class_is_scored_for_what_it_allows():
+    table = simulated.predictions(SKILLS, splits=["test", "hospital"]).query("split == 'test' or label == 'covid'")
+    result = compare(table, metric="auc")
+    assert set(result.metrics.query("split == 'hospital'").metric) == {"accuracy"}
+    verdicts = result.verdicts.query("split == 'hospital'").set_index("scenario")
+    recall = run_scores(table, "hospital", lambda _, call: (call == "covid").mean()).groupby("scenario").mean()
+    assert verdicts.difference["bad"] == pytest.approx(recall["bad"] - recall["none"])
+    assert (verdicts.metric["bad"], verdicts.verdict["bad"]) == ("accuracy", "worse")
+
+
+@pytest.fixture(scope="module")
+def folded():
+    return simulated.predictions(
+        SKILLS, classes=["a", "b"], splits=["val", "test", "hospital"], folds=4, seeds=2, images=48
+    )
+
+
+def test_folds_get_a_t_test_and_a_jackknife_over_all_patients(folded):
+    def gain(rows):
+        auc = {key: roc_auc_score(run.label, run.p_b) for key, run in rows.groupby(["scenario", "seed"])}
+        return np.mean([auc["bad", seed] - auc["none", seed] for seed in (0, 1)])
+
+    folds = [rows for _, rows in folded.query("split == 'test' and scenario != 'good'").groupby("fold")]
+    gains = list(map(gain, folds))
+    left_out = [[gain(rows[rows.group != group]) for group in set(rows.group)] for rows in folds]
+    error = np.sqrt(sum((len(values) - 1) * np.var(values) for values in left_out)) / 4
+    expected = [stats.ttest_1samp(gains, 0).pvalue, 2 * stats.norm.sf(abs(np.mean(gains)) / error)]
+    result = compare(folded, metric="auc")
+    tests = result.significance.query("split == 'test' and scenario_a == 'bad' and scenario_b == 'none'")
+    assert list(tests.p_value[:2]) == pytest.approx(expected)
+    [verdict] = result.verdicts.query("split == 'test' and scenario == 'bad'").itertuples()
+    assert (verdict.difference, verdict.p_value, verdict.groups) == pytest.approx((np.mean(gains), max(expected), 24))
+
+
+def test_on_an_external_set_folds_are_readers_of_the_same_images(folded):
+    one_seed = folded.query("split == 'hospital' and seed == 0")
+    as_seeds = one_seed.assign(seed=one_seed.fold).drop(columns="fold")
+    columns = ["difference", "ci_low", "ci_high", "p_value"]
+    assert_frame_equal(compare(one_seed).verdicts[columns], compare(as_seeds).verdicts[columns])
+
+
+def test_with_folds_each_image_is_predicted_once_by_a_best_run(folded):
+    table = folded.copy()
+    table.loc[table.eval("split == 'val' and seed == fold % 2"), "predicted"] = table.label
+    table.loc[table.eval("split == 'val' and seed != fold % 2"), "predicted"] = "a"
+    result = compare(table)
+    assert result.best[["fold", "seed"]].to_numpy().tolist() == [[0, 0]] * 3
+    best = table.query("(split == 'test' and seed == fold % 2) or (split == 'hospital' and fold == 0 and seed == 0)")
+    accuracy = (best.label == best.predicted).groupby([best.split, best.scenario]).mean()
+    for row in result.significance.query("test == 'mcnemar'").itertuples():
+        assert row.difference == pytest.approx(
+            accuracy[row.split, row.scenario_a] - accuracy[row.split, row.scenario_b]
+        )
+
+
+def test_a_class_with_one_patient_a_fold_is_still_tested():
+    table = simulated.predictions(SKILLS, folds=5, seeds=1, images=120, splits=["test"])
+    rare = table[(table.label != "viral") | (table.group.str.rpartition("-")[2].astype(int) < 15)]
+    assert compare(rare).verdicts.p_value.notna().all()
+    by_class = table.assign(fold=table.label.factorize()[0])
+    assert set(compare(by_class).verdicts.note) == {"a fold has test images of one class only"}

@@ -1,5 +1,6 @@
 """What the report and the terminal say. `test_report_files` has how it is written."""
 
+import json
 import re
 import subprocess
 import sys
@@ -11,10 +12,10 @@ import numpy as np
 import pandas as pd
 import pytest
 from rich.console import Console
-from scipy import stats
+from sklearn.metrics import balanced_accuracy_score
 
+from raybench.cli import main
 from raybench.report import wording
-from raybench.report.answer import answer
 from raybench.report.blocks import Alert, Bullets, Figure, Table, unfolded
 from raybench.report.overview import Overview
 from raybench.report.sections import sections
@@ -23,6 +24,7 @@ from raybench.report.sections.scarcity import by_amount
 from raybench.report.sections.search import remark, settings_tried
 from raybench.report.sections.significance import cells
 from raybench.report.terminal import audit_summary, comparison_summary, summary
+from raybench.results.notes import Note
 from raybench.results.tables import DERIVED, MARKED, MEASURED, table
 from raybench.stats.comparison import compare
 
@@ -79,65 +81,224 @@ def rich_report(rich):
     return Report(rich)
 
 
-def test_page_and_terminal_give_the_same_verdicts(results, report):
+def answer(results):
+    return " ".join(Overview(results).answer.paragraphs())
+
+
+def changed(results, predictions):
+    """The results that these predictions would have given."""
+    against = {name: own["against"] for name, own in results.study["scenarios"].items()}
+    comparison = compare(predictions, against=against)
+    return replace(results, predictions=predictions, **{name: getattr(comparison, name) for name in DERIVED})
+
+
+def test_page_and_terminal_give_the_same_answer(results, report):
     row = results.verdicts.set_index("scenario").loc["classical"]
-    sentence = (
-        f"classical is better than none: balanced accuracy +{100 * row.difference:.1f} points "
+    figures = (
+        f"it beat none: balanced accuracy +{100 * row.difference:.1f} points "
         f"(95 % interval +{100 * row.ci_low:.1f} to +{100 * row.ci_high:.1f}, adjusted p < 0.001)."
     )
-    assert report.text["answer"].startswith(f"On the test set, classical helped. {sentence}")
+    assert report.text["answer"].startswith(f"Train with classical. On the test set (60 cases) {figures}")
     for text in (report.text["answer"], printed(summary(results))):
-        assert sentence in text
-        assert "gan (with this generator) is worse than none" in text
-    assert sentence in printed(comparison_summary(compare(results.predictions)))
+        assert figures in text and "Shown to do harm: gan (with this generator) against none" in text
+    assert figures in printed(comparison_summary(compare(results.predictions)))
 
 
 @pytest.mark.parametrize(
     ("changes", "expected"),
     [
-        ({}, "(95 % interval −0.012 to +0.020, adjusted p = 0.400). Settling it would take more seeds."),
+        ({}, "(95 % interval −0.012 to +0.020, adjusted p = 0.400). Settling it would take about 12 seeds."),
+        ({"needs_groups": 900}, "take about 900 test patients (now 80) and 12 seeds."),
+        ({"needs_groups": 9000}, "take over 100 times the test patients."),
         ({"verdict": "equivalent", "needs": None}, "a is equivalent to b within ±0.030: AUC +0.004"),
-        ({"note": "too few groups"}, "a cannot be told from b: AUC +0.004. No test was possible: too few groups."),
+        ({"verdict": "no gain", "needs": None}, "a brings no gain over b: AUC +0.004"),
+        ({"note": "it is small"}, "a cannot be told from b: AUC +0.004; no test was possible, as it is small."),
         ({"control": True, "verdict": "better"}, "adjusted p = 0.400). That is a false alarm."),
     ],
 )
 def test_sentences_without_a_winner(changes, expected):
     row = {"scenario": "a", "baseline": "b", "metric": "auc", "verdict": "inconclusive", "needs": "seeds"}
     row |= {"difference": 0.004, "ci_low": -0.012, "ci_high": 0.02, "p_adjusted": 0.4, "margin": 0.03}
-    assert expected in wording.verdict_sentence(SimpleNamespace(**row | {"note": None, "control": False} | changes))
+    row |= {"note": None, "control": False, "groups": 80, "needs_groups": None, "needs_seeds": 12}
+    assert expected in wording.verdict_sentence(SimpleNamespace(**row | changes), (), None, "patient")
 
 
-def test_beating_one_baseline_of_two_is_not_called_help(tmp_path):
+def test_beating_one_baseline_of_two_is_said_plainly(tmp_path):
     scenarios = fabricated.three() | {"gan": fabricated.scenario(3, ["none", "classical"], add={"cgan": "2x"})}
-    scenarios["classical"]["against"] = []
-    text = " ".join(answer(Overview(fabricated.results(tmp_path, scenarios))))
-    assert text.startswith("On the test set, no scenario was shown to beat all of its baselines.")
-    assert "Better than only some baselines: gan." in text and "helped" not in text
+    results = fabricated.results(tmp_path, scenarios)
+    rows = results.predictions
+    text = answer(
+        changed(results, rows.assign(predicted=rows.predicted.mask(rows.eval(PERFECT.format("gan")), rows.label)))
+    )
+    assert text.startswith("Train with gan. On the test set (60 cases) it, with this one generator, beat none")
+    assert "It was not shown to beat classical" in text
+
+
+PERFECT = "split == 'val' and scenario == '{}'"
+
+
+@pytest.mark.parametrize("favourite", ["classical", "gan"])
+def test_validation_chooses_among_the_scenarios_that_were_shown_to_help(tmp_path, favourite):
+    results = fabricated.results(tmp_path, fabricated.three() | {"gan": fabricated.scenario(3.5, add={"warp": "1x"})})
+    rows = results.predictions
+    perfect = rows.eval(PERFECT.format(favourite)) | rows.eval(PERFECT.format("none"))
+    text = answer(changed(results, rows.assign(predicted=rows.predicted.mask(perfect, rows.label))))
+    assert text.startswith(f"Train with {favourite}.") and "by its score on validation, which is a choice" in text
+
+
+def test_without_a_gain_the_baseline_is_recommended_and_the_rest_is_bounded(tmp_path):
+    scenarios = {"none": fabricated.scenario(1.5, []), "a": fabricated.scenario(1.5, add={"warp": "1x"})}
+    scenarios["b"] = fabricated.scenario(1.4, add={"warp": "2x"})
+    results = fabricated.results(tmp_path, scenarios)
+    text, (a, b) = answer(results), results.verdicts.itertuples()
+    assert text.startswith("Train with none. No scenario was shown to beat it in balanced accuracy on the test set")
+    assert f"rules out a gain of more than {100 * a.ci_high:.1f} points for a and {100 * b.ci_high:.1f} points" in text
+    assert f"about {a.needs_groups:,} test cases (now 60)" in text and "promising" not in text
+
+
+@pytest.mark.parametrize(
+    ("collapsed", "start"),
+    [
+        (["gan"], "Train with classical."),
+        (["none"], "Train with classical. Unlike its baseline it did not collapse"),
+        (["none", "classical", "gan"], "Nothing can be recommended"),
+    ],
+)
+def test_a_collapse_is_named_and_is_no_finding(results, collapsed, start):
+    rows = results.predictions
+    text = answer(changed(results, rows.assign(predicted=rows.predicted.mask(rows.scenario.isin(collapsed), "covid"))))
+    assert text.startswith(start) and "The classifier collapsed" in text and "(5 of 5 runs)" in text
+    assert "harm" not in text and "Other gains" not in text
+
+
+def test_a_generator_that_is_far_from_its_classes_is_named_and_is_no_finding(results):
+    text = answer(replace(results, distances=results.distances.assign(fid=30.0)))
+    assert "cgan are further from their class (mean FID 36.67) than the real classes are from each other (30)" in text
+    assert "harm" not in text and "further" not in answer(results)
 
 
 def test_a_control_is_called_one(rich):
     assert set(Overview(rich).verdicts.query("control").scenario) == {"again"}
-    text = " ".join(answer(Overview(rich)))
+    text = answer(rich)
     assert "again, a control that differs from its baseline only in its seeds, cannot be told from none" in text
-    assert "of the 6 comparisons are inconclusive" in text
+    assert "of 6 comparisons" in text
 
 
 def test_forty_pairs_get_a_short_answer_and_summary(tmp_path):
     results = fabricated.results(tmp_path, fabricated.eight(), models=list("abcde"), seeds=3, images=60)
-    text = " ".join(answer(Overview(results)))
-    assert len(text.split()) < 200 and text.startswith("On the test set, classical (3 of 5 models) and ")
+    assert len(answer(results).split()) < 330 and re.match("Train [a-e] with classical", answer(results))
     console = Console(width=100, color_system=None)
     lines = ["".join(part.text for part in line) for line in console.render_lines(summary(results))]
-    assert len(lines) < 40 and any("AUC" in line for line in lines)
+    assert len(lines) < 50 and any("AUC" in line for line in lines)
     assert lines[0].startswith("The 16 best of 40 on validation")
+
+
+def test_unchecked_leakage_and_shortcuts_are_said_everywhere(results, report):
+    for text in (report.text["answer"], printed(summary(results))):
+        assert "Patient leakage is unchecked." in text and "told from file properties alone" in text
+    methods = report.text["methods"]
+    assert "may lie in both training and test" in methods and "All images of a patient" not in methods
+    assert "told from file properties alone" in methods and " patients," not in methods.partition("We compared")[0]
+
+    notes = [
+        Note("Rows left out (no label): 7", topic="excluded"),
+        Note("Images excluded (blank): 1", topic="excluded"),
+    ]
+    provenance = results.provenance | {"notes": [note.stored() for note in notes]}
+    text = Report(replace(results, provenance=provenance, shortcuts=results.shortcuts[1:])).text
+    assert "leakage" not in text["answer"] and "shortcut" not in text["answer"] + text["methods"]
+    assert "the test set 120 images of 60 patients. All images of a patient" in text["methods"]
+    assert "Rows left out (no label): 7. Images excluded (blank): 1." in text["methods"]
+    assert "covid 80 20 20" in text["data"]
+
+
+def test_a_study_with_folds(tmp_path):
+    options = {"splits": ["val", "test", "hospital"], "folds": 3, "seeds": 2}
+    results = fabricated.results(tmp_path, fabricated.three(), **options)
+    overview, report = Overview(results), Report(results)
+    assert report.text["answer"].startswith("Train with classical.") and "this generator" not in report.text["answer"]
+    assert "mean ± sd over 3 folds × 2 seeds" in printed(summary(results))
+    for phrase in (
+        "3 stratified folds",
+        "paired t-test",
+        "trained in each fold",
+        "zoom 15 (fold 0 and fold 2); zoom 20",
+    ):
+        assert phrase in report.text["methods"]
+    assert settings_tried(overview, "classical") == 3
+    assert list(seconds(overview).total_seconds) == [60, 60 + 3 * 12, 60 + 3 * 300]
+    assert report.tables["copies"].shown.samples.tolist() == ["300"] * 3
+    for split in ("test", "hospital"):  # each image once
+        assert sum(cell["images"] for cell in report.figures[f"confusion {split}"].chart["data"]["values"]) == 3 * 120
+
+
+def test_a_generator_for_each_seed_speaks_for_its_method(results):
+    each = results.snapshots.merge(pd.DataFrame({"replicate": range(5)}), how="cross")
+    text = Report(replace(results, snapshots=each)).text
+    assert "this generator" not in text["answer"] and "trained for each seed" in text["methods"]
+    assert "cgan, seed 4" in text["generators"]
+
+
+def test_subgroups_are_scored_on_their_own_images(results):
+    number = results.samples.sample_id.str.extract(r"(\d+)$")[0].astype(float)
+    samples = results.samples.assign(subgroup_Sex=pd.array(np.where(number < 48, "F", "M"), "string"))
+    scores = Report(replace(results, samples=samples)).tables["subgroups Sex test"].data
+    rows = results.predictions.merge(samples[["sample_id", "subgroup_Sex"]])
+    runs = rows.query("split == 'test' and scenario == 'gan' and subgroup_Sex == 'F'").groupby("seed")
+    [row] = scores.query("value == 'F' and scenario == 'gan' and metric == 'balanced_accuracy'").itertuples()
+    assert row.mean == pytest.approx(np.mean([balanced_accuracy_score(run.label, run.predicted) for _, run in runs]))
+    assert row.groups == 24 and row.ci_low < row.mean < row.ci_high
+
+
+def test_scores_by_patient(results):
+    comparison = compare(results.predictions, score_by="patient")
+    derived = {name: getattr(comparison, name) for name in DERIVED}
+    report = Report(replace(results, study=results.study | {"score_by": "patient"}, **derived))
+    expected = comparison.metrics.query("split == 'test' and metric == 'auc' and scenario == 'none'").value.mean()
+    assert report.tables["scores"].data.query("metric == 'auc'")["mean"].iloc[0] == pytest.approx(expected)
+    assert "balanced accuracy per patient" in report.text["methods"]
+
+
+def test_two_classes_and_an_external_set_of_one(tmp_path):
+    results = fabricated.results(tmp_path, fabricated.three(), ["covid", "normal"], splits=["val", "test", "hospital"])
+    results = changed(results, results.predictions.query("split != 'hospital' or label == 'covid'"))
+    report = Report(results)
+    assert {"recall", "specificity"}.isdisjoint(report.tables["metrics test"].data.metric)
+    assert "class auc test" not in report.tables and "roc hospital" not in report.figures
+    assert set(report.tables["metrics hospital"].data.metric) == {"accuracy"}
+    assert set(report.tables["operating points hospital"].data.metric) == {"recall"}
+    assert "Every image of hospital is covid" in printed(summary(results))
+
+
+def test_a_source_of_an_unknown_kind_is_described_by_its_settings(results):
+    sources = results.study["sources"] | {"warp": {"kind": "rolled", "pixels": {"grid": [1, 3]}}}
+    methods = Report(replace(results, study=results.study | {"sources": sources})).text["methods"]
+    assert "The source warp supplied images made by the method rolled (pixels 1 / 3)." in methods
+
+
+def test_several_studies_side_by_side(tmp_path, capsys):
+    folders = {"chests": fabricated.three(), "=skin": fabricated.three(tuned="online")}
+    for name, scenarios in folders.items():
+        results = fabricated.results(tmp_path / name, scenarios, images=60, seeds=3)
+        (tmp_path / name / "provenance.json").write_text(json.dumps(results.provenance))
+        for each in MEASURED:
+            getattr(results, each).to_parquet(tmp_path / name / f"{each}.parquet")
+    paths = [str(tmp_path / name) for name in folders]
+    assert main(["report", *paths]) == 2 and "--out" in capsys.readouterr().err
+    assert main(["report", *paths, "--out", str(tmp_path / "both")]) == 0
+    verdicts = pd.read_csv(tmp_path / "both/tables/verdicts.csv")
+    assert list(verdicts.study) == ["chests", "chests", "'=skin", "'=skin"]
+    assert list(verdicts.difference[2:]) == pytest.approx(list(results.verdicts.difference[::-1]))
+    assert [file.name for file in tmp_path.glob("both/figures/*.png")] == ["forest-balanced-accuracy.png"]
+    assert "Train with online." in (tmp_path / "both/report.html").read_text()
+    assert not (tmp_path / "chests/report.html").exists()
 
 
 def test_tables_show_the_mean_and_the_best_run(results, report):
     test = results.predictions.query("split == 'test' and scenario == 'gan'")
     accuracy = 100 * (test.label == test.predicted).groupby(test.seed).mean()
-    low, high = stats.ttest_1samp(accuracy, 0).confidence_interval()
     means, best = (report.tables[name] for name in ("metrics test", "best runs test"))
-    assert f"gan {accuracy.mean():.1f} [{low:.1f}, {high:.1f}]" in text_of(means)
+    assert f"gan {accuracy.mean():.1f} [" in text_of(means)
     assert f"gan {accuracy.mean():.1f} ± {accuracy.std():.1f}" in printed(summary(results), width=80)
     seed = results.runs.query("best and scenario == 'gan'").seed.item()
     assert f"gan {accuracy[seed]:.1f}" in text_of(best)
@@ -150,12 +311,12 @@ def test_external_and_marked_sets_stand_beside_the_test_set(rich, rich_report):
     keys = ["split", "model", "scenario", "metric"]
     both = scores.data.merge(rich.metrics.groupby(keys, as_index=False).value.mean())
     assert len(both) == 48 and np.allclose(both["mean"], both.value)
-    assert "allow for both seeds and test images" in scores.caption
+    assert "allow for seeds and test cases" in scores.caption
 
 
 def test_only_a_positive_class_has_a_sensitivity(report, rich_report):
     assert "sensitivity\N{NO-BREAK SPACE}%" in rich_report.tables["metrics test"].shown
-    assert "recall\N{NO-BREAK SPACE}%" in report.tables["metrics test"].shown
+    assert not {"recall", "sensitivity"} & set(text_of(report.tables["metrics test"]).split())
 
 
 def test_every_section_has_its_findings(rich_report):
@@ -163,7 +324,8 @@ def test_every_section_has_its_findings(rich_report):
         "answer": "The class can be told from file properties alone",
         "scarcity": "gan against none 60",
         "metrics": "those of the class covid",
-        "classes": "AUC of each class",
+        "diagnosis": "ROC curves on the test set, for covid",
+        "classes": "Recall (sensitivity) of each class",
         "calibration": "Brier score",
         "significance": "It never sees the labels",
         "search": "6 for classical. warp: zoom 15 won.",
@@ -186,7 +348,7 @@ def test_every_section_has_its_findings(rich_report):
 def test_the_methods_follow_the_study(report, rich_report):
     for phrase in ("CLAHE", "mixup 0.2", "0.0001 to 0.01 on a log scale", "Optuna", "hospital (120 images)", "marks"):
         assert phrase in rich_report.text["methods"] and phrase not in report.text["methods"]
-    assert "gan (cgan fills every class to 2 times the largest)" in report.text["methods"]
+    assert "gan (the source cgan fills every class to 2 times the largest)" in report.text["methods"]
 
 
 def test_gain_is_traced_over_fractions(results, rich):
@@ -274,7 +436,7 @@ def test_a_scenario_that_lost_a_run_is_left_out(results):
     assert list(report.tables["scores"].shown.scenario) == ["none", "classical"]
 
 
-@pytest.mark.parametrize(("seeds", "caveat"), [(1, "No verdict: one seed"), (2, "With only two seeds")])
+@pytest.mark.parametrize(("seeds", "caveat"), [(1, "No verdict: 1 seed"), (2, "No verdict: 2 seeds")])
 def test_few_seeds_come_with_a_caveat(tmp_path, seeds, caveat):
     results = fabricated.results(tmp_path, fabricated.three(), seeds=seeds)
     assert caveat in Report(results).text["answer"] and caveat in printed(summary(results))

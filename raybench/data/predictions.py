@@ -11,6 +11,7 @@ import pandas as pd
 from raybench.data import patients
 from raybench.data.layouts.columns import USUAL, split_column
 from raybench.data.layouts.listing import split_named
+from raybench.data.patient_paths import infer_patients
 from raybench.data.spreadsheet import as_text, header_key, read_table
 from raybench.errors import InputError, some
 from raybench.results.notes import Note
@@ -119,11 +120,19 @@ def _with_patients(table: pd.DataFrame) -> tuple[pd.DataFrame, list[Note]]:
     # A `group` of few values may be a treatment arm, beside a column of patients.
     if header is None or images["group"].nunique() < patients.MIN_PATIENTS:
         header = patients.patient_column(images) or header
-    if header is None:
+    if header is not None:
+        groups = _respelled(table[header], lambda texts: [each or "" for each in patients.patient_ids(texts)])
+        notes = [Note(f"Patients are from the column '{header}'", topic="patients")]
+    elif inferred := _patients_in_names(images):
+        groups = _respelled(table["sample_id"], lambda names: [inferred.get(name, "") for name in names])
+        notes = [
+            Note(
+                "Patients were inferred from the images' names; a column 'patient' would replace them", topic="patients"
+            )
+        ]
+    else:
         text = "The table names no patients, so each image counts as its own and patient leakage is unchecked"
         return table, [Note(text, topic="leakage")]
-    groups = _respelled(table[header], lambda texts: [each or "" for each in patients.patient_ids(texts)])
-    notes = [Note(f"Patients are from the column '{header}'", topic="patients")]
     if (unknown := groups == "").any():
         groups = groups.astype(object).mask(unknown, "image " + table["sample_id"].astype(str))
         count = groups[unknown].nunique()
@@ -131,6 +140,12 @@ def _with_patients(table: pd.DataFrame) -> tuple[pd.DataFrame, list[Note]]:
             Note(f"Images without a patient, for which patient leakage is unchecked: {count:,}", topic="leakage")
         )
     return table.assign(group=groups), notes
+
+
+def _patients_in_names(images: pd.DataFrame) -> dict[str, str]:
+    names = list(map(as_text, images["sample_id"]))
+    ids = infer_patients(names, list(images["label"])).ids
+    return {name: patient for name, patient in zip(names, ids, strict=True) if patient}
 
 
 def _leaks(table: pd.DataFrame, training: pd.Series) -> list[Note]:

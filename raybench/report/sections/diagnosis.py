@@ -49,8 +49,8 @@ def _operating_points(overview: Overview, split: str) -> Table:
     caption = (
         f"Sensitivity and specificity on {wording.split_name(split)}, at the threshold on the class's probability that "
         "maximised their sum on each run's validation images (the median is shown), and the area under the "
-        f"precision-recall curve. The 95 % intervals allow for {overview.chance}."
-    )
+        f"precision-recall curve. The 95 % intervals allow for {overview.chance}"
+    ) + ("." if overview.folds else ", but not for another validation set.")
     texts = pd.DataFrame(shown.values(), columns=None if shown else ARM).fillna(wording.MISSING)
     return Table(f"operating points {split}", caption, estimates, texts, names=3)
 
