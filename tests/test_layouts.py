@@ -15,7 +15,9 @@ from test_images import RAMP, write_dicom
 from raybench import InputError
 from raybench.data.images import cut
 from raybench.data.layouts import File, list_images, list_pairs, list_unlabelled, listing, medmnist
+from raybench.data.layouts.advice import paste
 from raybench.data.settings import Layout
+from raybench.study.files import parse_yaml
 
 TABLE = "path,label,patient,split\nimg/1.png,None,p1,train\nimg/2.png,01,p1,val\nimg/é 3.jpg,Lésion,07,test\n"
 ROWS = [
@@ -75,7 +77,7 @@ def test_a_name_like_a_masks_is_an_image_unless_its_image_is_there(tmp_path):
 
 
 def test_links_that_loop_and_results_are_not_followed(tmp_path):
-    put(tmp_path, "a/1.png", "b/1.png", "reports/study/figure.png", "reports/study/.raybench", "old/marks.png")
+    put(tmp_path, "a/1.png", "b/1.png", "reports/study/figures/1.png", "reports/study/.raybench", "old/marks.png")
     put(tmp_path, "old/duplicates.parquet", "old/shortcuts.parquet")
     for link, target in {"a/up": ".", "a/over": "b", "b/over": "a"}.items():
         (tmp_path / link).symlink_to(tmp_path / target)
@@ -224,6 +226,8 @@ def test_namesakes_are_told_apart_by_their_class_or_refused(tmp_path, table):
         (TABLE.replace("None", "LÉSION"), "If they are one"),
         (TABLE.replace("label,patient", "class,diagnosis"), "could be the label: class, diagnosis"),
         (TABLE.partition("\n")[2], "it has no header"),
+        ("path,a,b\n" + "1,0,1\n" * 5 + "2,1?,0\n", r"'a' should hold 0 or 1, but has '1\?' in row 7"),
+        (TABLE.replace("None", "Lésion."), "If they are one"),
         ("path,label\n", "names no images"),
         ("path,label\n1,a\n2,a\n", "only 'a'"),
     ],
@@ -419,3 +423,26 @@ def test_an_external_set_of_one_class_whatever_its_subfolders(tmp_path, names):
 def test_a_setting_that_fits_nothing_is_refused(table, settings, message):
     with pytest.raises(InputError, match=message):
         list_images(table(), Layout(**settings))
+
+
+def test_a_class_that_results_were_once_written_into_is_kept(tmp_path):
+    put(tmp_path, "a/1.png", "a/duplicates.parquet", "a/shortcuts.parquet", "b/images/1.png", "b/.raybench")
+    assert [file.label for file in list_images(tmp_path).files] == ["a", "b"]
+
+
+def test_a_refusal_names_a_table_that_is_broken_or_packed(tmp_path):
+    (put(tmp_path, "train/1.png", "labels.csv.zip") / "a.csv").write_text('path,label\n1,"a\n')
+    with pytest.raises(InputError, match=r"a\.csv .* is never closed; labels\.csv\.zip is not unpacked"):
+        list_images(tmp_path)
+
+
+def test_a_history_of_0_and_1_beside_class_folders_is_no_label(tmp_path):
+    put(tmp_path, "ill/1.png", "ill/2.png", "well/3.png")
+    (tmp_path / "history.csv").write_text("file,smokes,drinks\n1,0,1\n2,1,0\n3,1,0\n")
+    assert [file.label for file in list_images(tmp_path).files] == ["ill", "ill", "well"]
+
+
+@pytest.mark.parametrize("text", ["", "NULL", "*|*", "it's", "a: b, {c}", "-1", "é #1", "a\nb", r"_(\d)\.png$", " x"])
+def test_lines_to_paste_mean_what_they_say(text):
+    settings = {"classes": {text: None, "x": text}, "exclude": [text]}
+    assert parse_yaml(paste(**settings), "") == {"data": settings}

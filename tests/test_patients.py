@@ -14,6 +14,7 @@ from raybench.data.patients import patient_column, patient_ids
 
 def test_spellings_of_one_id_are_one_patient():
     assert patient_ids([1, "1.0", "001", 1.0, " 1,0"]) == ["001"] * 5
+    assert patient_ids(["1200", "1,200", "1\xa0200", "1.2E+03"]) == ["1,200"] * 4
     assert patient_ids(["p1", "P1", "P-01", "P 1"]) == ["P 1"] * 4
     assert patient_ids(["", None, float("nan"), "unknown", "N/A"]) == [None] * 5
 
@@ -191,3 +192,17 @@ def test_two_level_images_among_photographs_are_left_out_unless_asked_for(tmp_pa
     assert ((samples.split == "excluded") == samples.path.str.contains("outline")).all()
     assert "excluded" not in set(audited(root, two_level="keep").samples.split)
     assert (audited(root, exclude="?/[0-9]*").samples.split != "excluded").sum() == 30
+
+
+@pytest.mark.parametrize(("pattern", "groups", "unchecked"), [("patient{n}-{k}.png", 20, False), ("{u}.png", 30, True)])
+def test_studies_stand_in_for_patients_only_where_the_paths_name_none(tmp_path, pattern, groups, unchecked):
+    paths, labels, _ = crossed(pattern, patients=20)
+    table = pd.DataFrame({"path": paths, "label": labels, "study_id": np.arange(60) // 2})
+    table.to_csv(noise(tmp_path / "data", paths) / "a.csv", index=False)
+    found = audited(tmp_path / "data")
+    assert (found.samples.group.nunique(), any(note.topic == "leakage" for note in found.notes)) == (groups, unchecked)
+
+
+def test_paths_that_a_pattern_misses_are_still_grouped(tmp_path):
+    paths = [*crossed("a/x{n}-{k}.png")[0], *crossed("b/{hash}_{k}.png")[0]]
+    assert audited(noise(tmp_path / "data", paths), group=r"x(\d+)").samples.group.nunique() == 24

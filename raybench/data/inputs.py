@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import gc
 from collections import Counter
 from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from fnmatch import fnmatchcase
 from functools import cached_property
@@ -64,6 +66,19 @@ class Inputs:
         return [*notes, counted("Files that were not read as images", skipped)] if skipped else notes
 
 
+@contextmanager
+def _without_garbage_collection() -> Iterator[None]:
+    """A large listing makes millions of objects and no cycles. Looking for those only costs time."""
+    enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if enabled:
+            gc.enable()
+
+
+@_without_garbage_collection()
 def list_inputs(data: Data, path: Path, ignore: Path | None = None) -> Inputs:
     """`path` stands for `data.path`. `ignore` is the folder for results, which must not lie among the images."""
     own = list_images(path, data, subgroups=data.subgroups, excluded=_excluder(data, ""), out=ignore)
@@ -111,13 +126,13 @@ def _items(listing: Listing, prefix: str, site: str, data: Data) -> Iterator[Ite
 
 
 def _patients(listing: Listing, pattern: str | None) -> list[tuple[str | None, Origin | None]]:
-    """Each file's patient: by `pattern`, or else from the table, or without a pattern as the paths suggest."""
+    """Each file's patient: by `pattern`, or else from the table, or else as the paths suggest."""
     found: list[tuple[str | None, Origin | None]] = []
     for file in listing.files:
         in_path = found_in(file.path, pattern) if pattern else None
         found.append((in_path, "pattern") if in_path else (file.patient, "table") if file.patient else (None, None))
-    if pattern is None and listing.may_name_patients:
-        rest = {n: file for n, file in enumerate(listing.files) if not file.patient and not file.unwanted}
+    if pattern != "" and listing.may_name_patients:
+        rest = {n: file for n, file in enumerate(listing.files) if not found[n][0] and not file.unwanted}
         inferred = infer_patients([file.path for file in rest.values()], [file.label for file in rest.values()])
         restarts = _numbers_restart(list(rest.values()), inferred.origins)
         for (n, file), patient, origin in zip(rest.items(), inferred.ids, inferred.origins, strict=True):
@@ -142,7 +157,7 @@ def _spelled_alike(items: list[Item]) -> list[Item]:
 
 
 def _excluder(data: Data, prefix: str) -> Callable[[str], bool]:
-    return lambda path: any(_matches(prefix + path, pattern) for pattern in data.exclude)
+    return lambda path: bool(data.exclude) and any(_matches(prefix + path, pattern) for pattern in data.exclude)
 
 
 def _matches(name: str, pattern: str) -> bool:

@@ -5,11 +5,12 @@ from __future__ import annotations
 import re
 import unicodedata
 from collections.abc import Iterable
+from decimal import Decimal
 
 import pandas as pd
 
 from raybench.data.images import NOBODY
-from raybench.data.spreadsheet import as_text, header_key
+from raybench.data.spreadsheet import header_key, texts
 from raybench.errors import InputError, some
 
 MIN_PATIENTS = 5
@@ -27,14 +28,16 @@ _CERTAIN = [
     _spellings("patient patients paciente anonpatient subject subj participant person individual donor"),
     _spellings("pat pt mrn medicalrecord ptid nhs") - {"pt", "pat"} | {"empi", "eid"},
     {"patientname", "patientsname", "subjectname"},
-    {"caseid", "lesionid"},
+    {"caseid"},
+    {"lesionid"},
 ]
 _POSSIBLE = [
     _spellings("case pat animal mouse"),
     _spellings("group"),
-    _spellings("lesion study studyinstance exam accession slide wsi specimen"),
+    _spellings("lesion study studyinstance exam accession slide wsi specimen") - {"lesionid"},
     _spellings("series seriesinstance volume video"),
 ]
+_PARTS = {"lesionid"} | _POSSIBLE[-2] | _POSSIBLE[-1]
 HEADERS = frozenset().union(*_CERTAIN, *_POSSIBLE)
 """All headers of a patient column, spelled as by `header_key`."""
 
@@ -59,6 +62,11 @@ def patient_columns(table: pd.DataFrame) -> list[str]:
     return []
 
 
+def names_parts(header: str) -> bool:
+    """Whether a column identifies something that one patient may have several of, such as lesions or studies."""
+    return header_key(header) in _PARTS
+
+
 def patient_rank(header: str) -> int:
     """0 for the headers that most surely mean the patient, and more for the others in `HEADERS`."""
     return next(n for n, rank in enumerate((*_CERTAIN, *_POSSIBLE)) if header_key(header) in rank)
@@ -70,17 +78,23 @@ def patient_ids(cells: Iterable[object]) -> list[str | None]:
     Spellings of one id (`1`, `1.0` and `001`; `P1`, `p1` and `P-01`) all become the first of them in sorted order.
     An id that is always spelled alike stays as it is, since group names seed the split.
     """
-    texts = list(map(as_text, cells))
+    spelled = texts("" if cell is None else cell for cell in cells)
+    known = [text for text in sorted(set(spelled)) if not NOBODY.fullmatch(text)]
     first: dict[str, str] = {}
-    ids = {text: first.setdefault(patient_key(text), text) for text in sorted(set(texts)) if not NOBODY.fullmatch(text)}
-    return list(map(ids.get, texts))
+    ids = {text: first.setdefault(patient_key(text), text) for text in known}
+    return list(map(ids.get, spelled))
 
 
 def patient_key(text: str) -> str:
     """What all spellings of an id share: its words and numbers, without case, punctuation or leading zeros."""
-    text = re.sub(r"^(\d+)[.,]0+$", r"\1", unicodedata.normalize("NFKC", text).casefold())
+    if text.isascii() and text.isdigit():
+        return text.lstrip("0") or "0"
+    text = unicodedata.normalize("NFKC", text).casefold()
+    if re.fullmatch(r"[1-9]\d{0,2}([, ']\d{3})+|\d(\.\d+)?e\+\d\d", text):  # as a spreadsheet shows a number
+        text = f"{Decimal(re.sub(r'[^0-9.e+]', '', text)):f}"
+    text = re.sub(r"^(\d+)[.,]0+$", r"\1", text)
     return " ".join(part.lstrip("0") or "0" for part in re.findall(r"^-(?=\d)|\d+|[^\W\d_]+", text)) or text
 
 
 def _distinct(cells: pd.Series) -> int:
-    return sum(not NOBODY.fullmatch(text) for text in set(map(as_text, cells)))
+    return sum(not NOBODY.fullmatch(text) for text in set(texts(cells)))

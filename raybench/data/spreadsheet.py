@@ -6,7 +6,8 @@ import csv
 import io
 import re
 import unicodedata
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterable, Iterator
+from functools import cache
 from itertools import islice
 from pathlib import Path
 
@@ -64,6 +65,13 @@ def as_text(cell: object) -> str:
     return "" if text.startswith("#") and FAILED_FORMULA.fullmatch(text) else text
 
 
+def texts(cells: Iterable[object]) -> list[str]:
+    """`as_text` of each cell."""
+    values = cells.tolist() if isinstance(cells, pd.Series) else list(cells)
+    known = {cell: as_text(cell) for cell in {cell for cell in values if isinstance(cell, str)}}
+    return [known[cell] if isinstance(cell, str) else as_text(cell) for cell in values]
+
+
 def _parquet(path: Path) -> pd.DataFrame:
     table = pd.read_parquet(path)
     table = table.reset_index([name for name in table.index.names if name and name not in table])
@@ -76,9 +84,11 @@ def _delimited(path: Path, headers: Collection[str]) -> Rows:
     if text is None or "\0" in text:
         raise ValueError("it is not text in a known encoding; save it as UTF-8")
 
+    clean = cache(as_text)  # most cells repeat
+
     def rows(delimiter: str, text: str) -> Iterator[list[str]]:
         for row in csv.reader(io.StringIO(text, newline=""), delimiter=delimiter, skipinitialspace=True):
-            yield [as_text(cell) for cell in row]
+            yield list(map(clean, row))
 
     top = text[: csv.field_size_limit()]
     delimiter = max(DELIMITERS, key=lambda mark: _header(list(islice(rows(mark, top), MAX_TITLE_ROWS)), headers)[0])
@@ -126,9 +136,9 @@ def _below_header(rows: Rows, headers: Collection[str]) -> pd.DataFrame:
         raise ValueError("it is empty")
     names, kept = rows[index], {}
     for number, row in enumerate(rows[index + 1 :], index + 2):
-        if any(row[len(names) :]):
+        if len(row) > len(names) and any(row[len(names) :]):
             raise ValueError(f"line {number} has more values than the header; quote those that hold the delimiter")
         if any(row) and row != names:  # tables that were joined repeat their header
-            kept[number] = row[: len(names)] + [""] * (len(names) - len(row))
+            kept[number] = row if len(row) == len(names) else (row + [""] * len(names))[: len(names)]
     table = pd.DataFrame(list(kept.values()), index=list(kept), columns=names, dtype=object)
     return table.loc[:, table.columns != ""]

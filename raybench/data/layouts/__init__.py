@@ -11,7 +11,7 @@ from raybench.data import spreadsheet
 from raybench.data.images import VOLUME_SUFFIXES, VOLUMES, is_image
 from raybench.data.layouts.advice import MAX_OFFERS, paste
 from raybench.data.layouts.covid import covidx_lists, list_covidx
-from raybench.data.layouts.discover import list_directory
+from raybench.data.layouts.discover import ARCHIVES, list_directory
 from raybench.data.layouts.folders import check_out, list_folder
 from raybench.data.layouts.labels import with_classes
 from raybench.data.layouts.listing import File, Listing
@@ -29,7 +29,6 @@ from raybench.results.notes import Note
 __all__ = ["File", "Listing", "list_images", "list_pairs", "list_unlabelled"]
 
 TABLES = (*spreadsheet.SUFFIXES, ".txt")
-ARCHIVES = (".zip", ".tar", ".gz", ".tgz", ".7z", ".rar")
 EXCLUDED = "it is in data.exclude"
 
 
@@ -105,9 +104,8 @@ def list_pairs(path: Path) -> Listing:
         raise InputError(f"{path} is not a folder of images and masks")
     tree, layout = survey(path), Layout(columns={"split": ""})
     locator = Locator(path, None, _nothing, tree)
-    found = Reader(layout, (), locator, tables_in(tree, tree.images, layout, locator, but=None)).describe(
-        list_folder(tree)
-    )
+    tables, _ = tables_in(tree, tree.images, layout, locator)
+    found = Reader(layout, (), locator, tables).describe(list_folder(tree))
     files = [file for file in found.files if file.masks]
     if not files:
         raise InputError(f"no image in {path} has a mask; put them in `images` and `masks` under the same names")
@@ -135,5 +133,5 @@ def _only_arrays(path: Path) -> Path | None:
 
 def _list_table(path: Path, layout: Layout, subgroups: tuple[str, ...], locator: Locator) -> Listing:
     table, folder = open_table(path, layout, locator), look(path.parent)
-    beside = tables_in(folder, table.names, layout, locator, but=path)
+    beside, _ = tables_in(folder, table.names, layout, locator, but=path)
     return Reader(layout, subgroups, locator, beside, split_lists(folder, locator)).list_tables([table])

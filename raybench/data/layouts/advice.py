@@ -2,13 +2,11 @@
 
 from __future__ import annotations
 
+import json
 import re
 import textwrap
 from collections import Counter
-from collections.abc import Sequence
-from typing import Any
-
-import yaml
+from collections.abc import Mapping, Sequence
 
 from raybench.data.layouts.listing import split_named
 from raybench.data.layouts.masks import IMAGES
@@ -22,8 +20,7 @@ SAMPLE = 2000
 
 def paste(**settings: object) -> str:
     """Keys of `data` as YAML, on lines of their own, to end a message with."""
-    lines = (yaml.safe_dump([{k: v}], default_flow_style=True, **_PLAIN).strip()[2:-2] for k, v in settings.items())
-    return "\n\n  data:\n" + "".join(f"    {line}\n" for line in lines)
+    return "\n\n  data:\n" + "".join(f"    {key}: {_flow(value)}\n" for key, value in settings.items())
 
 
 def for_external(message: str, name: str) -> str:
@@ -33,9 +30,6 @@ def for_external(message: str, name: str) -> str:
         return f"  data:\n    external:\n      {name}:\n{textwrap.indent(block[1], '    ')}"
 
     return re.sub(r"^  data:\n((?:    (?!exclude:).*\n)+)", moved, message, flags=re.MULTILINE)
-
-
-_PLAIN: dict[str, Any] = {"sort_keys": False, "allow_unicode": True, "width": 10**6}
 
 
 def label_offers(paths: Sequence[str]) -> str:
@@ -52,3 +46,15 @@ def label_offers(paths: Sequence[str]) -> str:
         if all(found) and 2 <= len(values) <= MAX_VALUES and not storage:
             offers.setdefault(frozenset(values), f"\nFor the classes {some(sorted(values), 6)}:{paste(label=pattern)}")
     return "".join(list(offers.values())[:MAX_OFFERS])
+
+
+def _flow(value: object) -> str:
+    """YAML on one line, as a person would type it."""
+    if isinstance(value, Mapping):
+        return "{" + ", ".join(f"{_flow(key)}: {_flow(each)}" for key, each in value.items()) + "}"
+    if isinstance(value, list | tuple):
+        return f"[{', '.join(map(_flow, value))}]"
+    if not isinstance(value, str) or not value.isprintable():
+        return json.dumps(value, ensure_ascii=False)
+    plain = re.fullmatch(r"-?\w([\w ./-]*\w)?", value) and value.lower() != "null"
+    return value if plain else "'" + value.replace("'", "''") + "'"

@@ -2,14 +2,16 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Mapping
+from collections import Counter
+from collections.abc import Iterable, Mapping
 
 import pandas as pd
 
 from raybench.data import patients
 from raybench.data.layouts.advice import paste
+from raybench.data.layouts.labels import MISSING, loose
 from raybench.data.layouts.listing import split_named
-from raybench.data.spreadsheet import as_text, header_key
+from raybench.data.spreadsheet import header_key, texts
 from raybench.errors import InputError, some, suggest
 
 USUAL = {
@@ -29,9 +31,10 @@ USUAL = {
 }
 """Each role's headers, from the surest rank to the least sure. Two of one rank are ambiguous."""
 HEADERS = patients.HEADERS | {key for ranks in USUAL.values() for rank in ranks for key in rank.split()}
-TRUE = {"1", "1.0", "1,0", "true", "yes"}
-UNCERTAIN = {"-1", "-1.0", "-1,0"}
-FLAGS = {"", "0", "0.0", "0,0", "false", "no"} | TRUE | UNCERTAIN
+FLAGS = {"1": 1, "true": 1, "yes": 1, "0": 0, "false": 0, "no": 0, "-1": -1}
+"""The cells of a 0/1 column, as `loose` spells them. -1 means uncertain."""
+MIN_FLAGS = 0.8
+"""A column with this share of such cells is one of 0 and 1, and its other cells are mistakes."""
 
 Columns = Mapping[str, str | tuple[str, ...]]
 """`data.columns`: the header of each role. A blank one turns its role off."""
@@ -62,7 +65,7 @@ def named(table: pd.DataFrame, name: str, setting: str) -> str:
     found = [header for header in table if header == name] or alike(table, [name])
     if len(found) != 1:
         problem = "several columns" if found else "no column"
-        raise InputError(f"{setting}: there is {problem} '{name}'; {suggest(name, list(table.columns))}")
+        raise InputError(f"{setting}: there is {problem} '{name}'; {suggest(name, filter(str.strip, table.columns))}")
     return str(found[0])
 
 
@@ -80,24 +83,30 @@ def label_columns(table: pd.DataFrame, given: Columns) -> list[str]:
 
 def flag_columns(table: pd.DataFrame) -> list[str]:
     """The 0/1 columns, if there are several."""
-    filled = {str(name): values for name, cells in table.items() if (values := _values(cells, FLAGS.__contains__))}
-    return list(filled) if len(filled) > 1 else []
+    found = []
+    for name, cells in table.items():
+        counts = Counter(texts(cells.iloc[:: max(1, len(cells) // 1000)]))
+        if not any(counts):  # a rare finding may be blank in all those rows
+            counts = Counter(texts(cells))
+        filled = sum(count for cell, count in counts.items() if not _is_blank(cell))
+        if filled and sum(count for cell, count in counts.items() if loose(cell) in FLAGS) >= MIN_FLAGS * filled:
+            found.append(str(name))
+    return found if len(found) > 1 else []
 
 
 def labels_from_flags(flags: pd.DataFrame) -> list[str]:
-    """For each row the headers of its true cells, joined by bars. An uncertain cell (-1) counts as a second label."""
-    labels = pd.Series("", flags.index, object)
+    """For each row the headers of its true cells, joined by bars. An uncertain cell counts as a second label."""
+    labels = [""] * len(flags)
     for name, column in flags.items():
-        cells = texts(column, lower=True)
-        if odd := set(cells) - FLAGS:
-            raise InputError(f"columns.label: '{name}' should hold 0 or 1, but has '{min(odd)}'")
-        marks = dict.fromkeys(TRUE, f"|{name}") | dict.fromkeys(UNCERTAIN, f"|{name}?|uncertain")
-        labels += [marks.get(cell, "") for cell in cells]
+        cells = texts(column)
+        values = {cell: 0 if _is_blank(cell) else FLAGS.get(loose(cell)) for cell in dict.fromkeys(cells)}
+        if odd := [cell for cell, value in values.items() if value is None]:
+            raise InputError(
+                f"'{name}' should hold 0 or 1, but has '{odd[0]}' in row {flags.index[cells.index(odd[0])]}"
+            )
+        marks = {1: f"|{name}", -1: f"|{name}?|uncertain", 0: "", None: ""}
+        labels = [label + marks[values[cell]] for label, cell in zip(labels, cells, strict=True)]
     return [label[1:] for label in labels]
-
-
-def texts(cells: pd.Series, lower: bool = False) -> list[str]:
-    return [as_text(cell).lower() for cell in cells] if lower else list(map(as_text, cells))
 
 
 def usual(table: pd.DataFrame, role: str) -> list[str]:
@@ -107,13 +116,15 @@ def usual(table: pd.DataFrame, role: str) -> list[str]:
             return found
     if role != "split":
         return []
-    splits = {str(name): _values(cells, split_named) for name, cells in table.items()}
-    return [name for name, values in splits.items() if len(set(map(split_named, values))) > 1]
+    return [str(name) for name, cells in table.items() if _names_splits(cells)]
 
 
-def _values(cells: pd.Series, allowed: Callable[[str], object]) -> set[str]:
-    """A column's distinct values in lower case, or none if one is not `allowed`."""
-    for part in (cells.head(20), cells):  # most columns fail at once
-        if not all(map(allowed, values := set(texts(part, lower=True)) - {""})):
-            return set()
-    return values
+def _names_splits(cells: pd.Series) -> bool:
+    if not all(map(split_named, filter(None, texts(cells.head(20))))):  # most columns fail at once
+        return False
+    splits = set(map(split_named, set(texts(cells)) - {""}))
+    return len(splits) > 1 and None not in splits
+
+
+def _is_blank(cell: str) -> bool:
+    return not cell or MISSING.fullmatch(cell) is not None

@@ -24,14 +24,14 @@ def nested_copies(root: Path, images: list[str]) -> set[str]:
         folders.setdefault(folder, set()).add(name)
     first = {folder.casefold(): folder for folder in sorted(folders, reverse=True)}
     copies = set()
+    tops = {folder.partition("/")[0] for folder in first}
     for folder, names in folders.items():
-        for original in (first[ending] for ending in _unnested(folder.casefold()) if ending in first):
-            shared = names & folders[original] if original != folder else ()
-            copies |= {
-                f"{folder}/{name}"
-                for name in shared
-                if same_bytes(f"{root}/{folder}/{name}", f"{root}/{original}/{name}")
-            }
+        folded = folder.casefold()
+        if first[folded] == folder and tops.isdisjoint(folded.split("/")[1:]):
+            continue
+        for original in {first[ending] for ending in _unnested(folded) if ending in first} - {folder}:
+            shared = names & folders[original]
+            copies |= {f"{folder}/{n}" for n in shared if same_bytes(f"{root}/{folder}/{n}", f"{root}/{original}/{n}")}
     return copies
 
 

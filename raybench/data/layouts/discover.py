@@ -8,7 +8,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from raybench.data.layouts.advice import paste
-from raybench.data.layouts.columns import label_columns, texts
+from raybench.data.layouts.columns import label_columns, usual
 from raybench.data.layouts.covid import covidx_lists, is_covid_ct, list_covid_ct, list_covidx
 from raybench.data.layouts.folders import list_classes, list_folder, unwrapped, wrappers
 from raybench.data.layouts.labels import BLANK
@@ -19,11 +19,13 @@ from raybench.data.layouts.rows import Reader
 from raybench.data.layouts.tables import Table, split_lists, tables_in
 from raybench.data.layouts.tree import survey
 from raybench.data.settings import Layout
+from raybench.data.spreadsheet import texts
 from raybench.errors import InputError, some
 from raybench.results.notes import Note
 
 STORAGE = re.compile(r"(?<![a-z])(images?|imgs?|input|data|files|part|jpe?g|png|dicom|train(ing)?|test)(?![a-z])", re.I)
 """Words in the names of folders that only store files."""
+ARCHIVES = (".zip", ".tar", ".gz", ".tgz", ".7z", ".rar")
 MIN_COVERAGE = 0.2
 """The share of a folder's images that tables must name to be its labels. Unlabelled test images may be the rest."""
 
@@ -39,7 +41,7 @@ def list_directory(
     tree = survey(path, out)
     chain = wrappers(tree)
     locator = Locator(path, out, excluded, tree)
-    tables = tables_in(tree, tree.images, layout, locator, but=None)
+    tables, problems = tables_in(tree, tree.images, layout, locator)
     lists = [table for each in chain for table in split_lists(each, locator)]
     reader = Reader(layout, subgroups, locator, tables, lists)
     if layout.label or (BLANK in layout.classes and not tree.children and not tables):
@@ -56,28 +58,36 @@ def list_directory(
         else []
     )
     labelled = [table for table in named if _has_labels(table)]
+    # Columns of 0 and 1 may as well be a patient's history, so they give way to any other labels.
+    headed = [table for table in labelled if usual(table.cells, "label")]
+    if headed and not layout.columns.get("label") and _coverage(headed) >= MIN_COVERAGE * _coverage(labelled):
+        labelled = headed
     inner = unwrapped(chain, least_classes, layout.classes)
     try:
         folders = list_classes(tree, inner, least_classes, excluded)
-    except InputError:
+    except InputError as error:
         usable = labelled or named
         if not usable or _coverage(usable) < MIN_COVERAGE * len(separate(tree.images)[0]):
-            raise
+            problems += [f"{name} is not unpacked" for name in tree.others if name.lower().endswith(ARCHIVES)]
+            causes = f"\nThis may be why: {some(problems, 3, '; ')}" if problems else ""
+            raise InputError(f"{error}{causes}") from None
         return reader.list_tables(_chosen(path, usable))
     if layout.columns.get("label"):
         if not named:
             raise InputError(f"columns.label is for label tables, and none in {path} names its images")
         return reader.list_tables(_chosen(path, labelled or named))
     if _coverage(labelled) >= MIN_COVERAGE * len(folders.files) and not any(_agree(t, folders) for t in labelled):
-        classes, chosen = sorted({file.label for file in folders.files}), _chosen(path, labelled)
-        if not all(map(STORAGE.search, classes)):
+        classes = sorted({file.label for file in folders.files})
+        if all(map(STORAGE.search, classes)):
+            return reader.list_tables(_chosen(path, labelled))
+        if headed:
+            chosen = _chosen(path, headed)
             column = label_columns(chosen[0].cells, {})[0]
             raise InputError(
                 f"The classes in {path} could be its folders ({some(classes, 6)}), or the labels in "
                 f"{chosen[0].path.name}, which differ.\nFor the folders:{paste(columns={'label': ''})}"
                 f"\nFor the table:{paste(columns={'label': column})}"
             )
-        return reader.list_tables(chosen)
     if inner is not tree:
         wrapper = inner.root.relative_to(path).as_posix()
         folders = replace(

@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 import re
+import unicodedata
 from collections import Counter
 from collections.abc import Collection, Mapping
-from dataclasses import replace
 from fnmatch import fnmatchcase
 from pathlib import Path
 
@@ -23,8 +23,9 @@ Classes = Mapping[str, str | None]
 
 
 def loose(text: str) -> str:
-    """A value without what does not change its meaning: case, spacing, and a whole number's decimal zeros."""
-    return re.sub(r"\s+|(?<=\d)[.,]0+$", "", text.casefold())
+    """A value without what does not change its meaning: case, spacing, hyphens in words, and decimal zeros."""
+    text = unicodedata.normalize("NFKC", text).casefold()
+    return re.sub(r"\s+|(?<=\d)[.,]0+$|(?<=[^\W\d_])([_-](?=\w)|\.$)", "", text)
 
 
 def found_in(path: str, pattern: str) -> str:
@@ -47,8 +48,9 @@ def with_classes(files: list[File], classes: Classes, source: Path) -> list[File
         return files
 
     def renamed(file: File) -> File:
-        name = mapped[file.label]
-        return replace(file, label=name) if name else replace(file, unwanted=LEFT_OUT)
+        name = mapped[file.label]  # `replace` would take five times as long
+        unwanted = None if name else LEFT_OUT
+        return File(file.path, name or file.label, file.split, file.masks, file.patient, file.subgroups, unwanted)
 
     return [file if file.unwanted or mapped[file.label] == file.label else renamed(file) for file in files]
 

@@ -6,7 +6,7 @@ import os
 import posixpath
 import unicodedata
 from collections.abc import Callable
-from functools import cached_property
+from functools import cache, cached_property
 from pathlib import Path
 
 from raybench.data.layouts.advice import paste
@@ -27,13 +27,14 @@ class Locator:
         self.tree = tree
         self.twice: set[str] = set()
         """Files that were passed over for another with the same picture."""
+        self._is_folder = cache(os.path.isdir)
         self._endings: dict[int, dict[str, list[str]]] = {}
 
     def candidates(self, cell: str, folder: str) -> list[str]:
         """The absolute paths of the files that a cell may mean, in a table that lies in `folder`."""
         name = _normal(cell)
         path = _absolute(folder, name)
-        if (self.tree and path in self._paths) or os.path.isfile(path):  # noqa: PTH113 - faster than making a Path
+        if (self.tree and path in self._paths) or self._is_file(folder, name, path):
             return [path]
         if matches := self._matches(_folded(name)):
             return matches
@@ -63,6 +64,12 @@ class Locator:
 
     def relative(self, path: str) -> str:
         return path.removeprefix(f"{self.root}/")
+
+    def _is_file(self, folder: str, name: str, path: str) -> bool:
+        top, slash, _ = name.partition("/")
+        if top and slash and not self._is_folder(f"{folder}/{top}"):  # one look then serves a whole table
+            return False
+        return os.path.isfile(path)  # noqa: PTH113 - making a Path takes longer than the call
 
     def _matches(self, name: str) -> list[str]:
         """Images whose path ends in `name`, or else that `name` ends in, as it does if written on another machine.
@@ -97,8 +104,9 @@ def _index(names: dict[str, str]) -> dict[str, list[str]]:
     """The paths by name, with and without its extension."""
     index: dict[str, list[str]] = {}
     for path, name in names.items():
-        for spelling in {name, stem(name)}:
-            index.setdefault(spelling, []).append(path)
+        index.setdefault(name, []).append(path)
+        if (short := stem(name)) != name:
+            index.setdefault(short, []).append(path)
     return index
 
 

@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 import posixpath
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
+from itertools import takewhile
 from pathlib import Path
 
 import pandas as pd
@@ -13,15 +15,17 @@ import pandas as pd
 from raybench.data.images import VOLUME_SUFFIXES
 from raybench.data.layouts import columns
 from raybench.data.layouts.advice import MAX_OFFERS, label_offers, paste
-from raybench.data.layouts.columns import Columns, header_of, named, texts
+from raybench.data.layouts.columns import Columns, header_of, named
 from raybench.data.layouts.labels import MISSING, found_in, loose
 from raybench.data.layouts.listing import File, Listing, split_in_name, split_named, split_of_folders
 from raybench.data.layouts.locate import Locator
 from raybench.data.layouts.named import list_rows
 from raybench.data.layouts.tables import Rows, Table, open_table
 from raybench.data.layouts.tree import counted
-from raybench.data.patients import patient_ids
+from raybench.data.patient_paths import infer_patients
+from raybench.data.patients import names_parts, patient_columns, patient_ids
 from raybench.data.settings import Data, Layout
+from raybench.data.spreadsheet import texts
 from raybench.errors import InputError, some, suggest
 from raybench.results.notes import Note
 
@@ -61,6 +65,8 @@ class Reader:
             files = [replace(file, label=found_in(file.path, self.layout.label)) for file in files]
         if self.labelled and "split" not in self.given and not any(file.split for file in files):
             files = _with_folder_splits(files)
+        files, caveats = self._whole_patients(files, rows)
+        notes += caveats
         used = [f"path from '{tables[0].image}'", *label_from, *used]
         names = (*(table.path.name for table in tables), *rows.joined)
         notes.insert(0, Note(f"The table was read with the {', '.join(used)}", names, "reading"))
@@ -86,7 +92,20 @@ class Reader:
             replace(own, patient=own.patient or new.patient, subgroups=new.subgroups, split=own.split or new.split)
             for own, new in ((files[new.path], new) for new in described)
         ]
-        return replace(listing, files=merged, notes=listing.notes + notes)
+        merged, caveats = self._whole_patients(merged, rows)
+        return replace(listing, files=merged, notes=listing.notes + notes + caveats)
+
+    def _whole_patients(self, files: list[File], rows: Rows) -> tuple[list[File], list[Note]]:
+        """Where a table knows only lesions or studies, patients that the paths name take their place."""
+        header = header_of(rows.cells, "patient", self.given)
+        pattern = self.layout.group if isinstance(self.layout, Data) else None
+        if header is None or "patient" in self.given or pattern or not names_parts(header):
+            return files, []
+        origins = infer_patients([file.path for file in files], [file.label for file in files]).origins
+        if set(origins) == {"keyword"} and pattern is None:
+            return [replace(file, patient=None) for file in files], []
+        text = f"Images are grouped by '{header}', as the data name no patients, so patient leakage is unchecked"
+        return files, [Note(text, topic="leakage")]
 
     def labels(self, rows: Rows, image: str | None) -> tuple[list[str], list[str]]:
         """Each row's label, and where it is from in words."""
@@ -103,7 +122,8 @@ class Reader:
             raise InputError(self._no_label(rows))
         labels = columns.labels_from_flags(cells[flags])
         if given is None and not self.layout.classes and any("|" in label for label in labels):
-            common = max(flags, key=lambda name: sum(name in label.split("|") for label in set(labels)))
+            counts = Counter(labels)
+            common = max(flags, key=lambda name: sum(n for label, n in counts.items() if name in label.split("|")))
             values = set(map(loose, texts(cells[common])))
             classes = {"1": common, "0": "other", "": "other", "-1": None}
             classes = {key: name for key, name in classes.items() if key in values}
@@ -218,11 +238,11 @@ class Reader:
 
     def _no_label(self, rows: Rows) -> str:
         values = {str(name): sorted(set(texts(cells))) for name, cells in rows.cells.items() if name != NAME}
-        splits = columns.usual(rows.cells, "split")
+        taken = columns.usual(rows.cells, "split") + patient_columns(rows.cells)
         offers = [
             f"\nFor the classes {some(each, 6)}:{paste(columns={**self.given, 'label': name})}"
             for name, each in values.items()
-            if 2 <= len(each) <= min(MAX_OFFERED_CLASSES, len(rows.cells) / 2) and name not in splits
+            if 2 <= len(each) <= min(MAX_OFFERED_CLASSES, len(rows.cells) / 2) and name not in taken
         ]
         advice = "".join(offers[:MAX_OFFERS]) or label_offers(list(rows.cells[NAME]))
         return f"it has no label column among: {some(list(values))}. Head one 'label', or name it in columns.{advice}"
@@ -242,8 +262,8 @@ def _numbers(cells: pd.DataFrame, values: list[str]) -> str:
 
 
 def _with_folder_splits(files: list[File]) -> list[File]:
-    splits = [split_of_folders(file.path) for file in files]
-    if not all(splits) or len(set(splits)) < 2 or "train" not in splits:
+    splits = list(takewhile(bool, (split_of_folders(file.path) for file in files)))
+    if len(splits) < len(files) or len(set(splits)) < 2 or "train" not in splits:
         return files
     return [replace(file, split=split) for file, split in zip(files, splits, strict=True)]
 

@@ -13,14 +13,14 @@ import pandas as pd
 
 from raybench.data import spreadsheet
 from raybench.data.layouts import columns
-from raybench.data.layouts.columns import Columns, alike, texts
+from raybench.data.layouts.columns import Columns, alike
 from raybench.data.layouts.listing import check_counts, split_in_name, split_named
 from raybench.data.layouts.locate import Locator
 from raybench.data.layouts.masks import stem
 from raybench.data.layouts.tree import Tree
 from raybench.data.patients import patient_columns, patient_ids, patient_key, patient_rank
 from raybench.data.settings import Layout
-from raybench.data.spreadsheet import header_key, read_table
+from raybench.data.spreadsheet import header_key, read_table, texts
 from raybench.errors import InputError
 
 SAMPLE = 200
@@ -96,21 +96,23 @@ def open_table(path: Path, layout: Layout, locator: Locator) -> Table:
     return Table(path, cells, {str(role): header for role, header in layout.columns.items()}, locator)
 
 
-def tables_in(tree: Tree, images: Iterable[str], layout: Layout, locator: Locator, but: Path | None) -> list[Table]:
-    """The tables near the top of a tree that could be about these images. One that cannot be read is about others."""
+def tables_in(
+    tree: Tree, images: Iterable[str], layout: Layout, locator: Locator, but: Path | None = None
+) -> tuple[list[Table], list[str]]:
+    """The tables near the top of a tree that could be about these images. Also why any others cannot be read."""
     paths = [p for p in tree.others if p.lower().endswith(spreadsheet.SUFFIXES) and p.count("/") <= MAX_DEPTH]
     crowded = Counter(path.rpartition("/")[0] for path in paths)
     paths = [p for p in paths if crowded[p.rpartition("/")[0]] <= MAX_TABLES and "submission" not in p.lower()]
     files = [tree.root / path for path in paths if tree.root / path != but]
     stems = {_base(image) for image in images} if files else set()
-    tables = []
+    tables, problems = [], []
     for file in files:
         try:
             if _may_name(file, stems):
                 tables.append(open_table(file, layout, locator))
-        except (InputError, OSError):
-            continue
-    return tables
+        except (InputError, OSError) as error:
+            problems.append(str(error))
+    return tables, problems
 
 
 def split_lists(tree: Tree, locator: Locator) -> list[Table]:

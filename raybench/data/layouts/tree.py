@@ -108,7 +108,7 @@ def _walk(root: Path, enter: Callable[[str], bool] | None) -> Tree:
     while waiting:
         folder, trail = waiting.pop()  # the trail has the real path of each folder on the way here
         entries = _entries(trail[-1])
-        if folder and any(entries.keys() >= names for names in RESULTS):
+        if folder and _holds_results(entries):
             tree.results.append(folder)
             continue
         if folder:
@@ -127,6 +127,13 @@ def _walk(root: Path, enter: Callable[[str], bool] | None) -> Tree:
                 waiting.append((path, (*trail, str(Path(entry).resolve()))))
         check_counts(root, images=len(tree.images) + len(tree.others))
     return tree
+
+
+def _holds_results(entries: dict[str, os.DirEntry[str]]) -> bool:
+    """A class folder that results were once written into is still a class."""
+    if not any(entries.keys() >= names for names in RESULTS):
+        return False
+    return not any(name.lower() == "images" or (name != "marks.png" and is_image(e)) for name, e in entries.items())
 
 
 def _entries(folder: str) -> dict[str, os.DirEntry[str]]:
