@@ -64,7 +64,9 @@ def duplicate_pairs(fingerprints: np.ndarray) -> np.ndarray:
     """int [pair, 2]: the indices of images that are the same picture."""
     indices = np.flatnonzero(np.ptp(fingerprints, axis=(1, 2)) > BLANK)
     seen: dict[bytes, int] = {}
-    originals = np.array([seen.setdefault(fingerprints[index].tobytes(), index) for index in indices], int)
+    originals = np.array(
+        [seen.setdefault(fingerprints[index].tobytes(), index) for index in indices.tolist()], np.int64
+    )
     distinct = indices[originals == indices]
     exact = np.stack([originals, indices], axis=1)[originals != indices]
     return np.unique(np.concatenate([exact, distinct[_near_pairs(fingerprints[distinct])]]), axis=0)
