@@ -123,6 +123,8 @@ def test_only_a_resolved_study_keeps_the_earlier_defaults(tmp_path):
     copied = shutil.copy(RELEASED / "study.yaml", tmp_path / "copied.yaml")
     assert read_study(copied).train.model_dump().items() >= PLAIN.items()
     assert read_study(copied, overrides={"train.keep": "last"}).train.keep == "last"
+    copied.write_text(copied.read_text().replace("\ntrain:\n", "\ntrain:\n  head_init: zero\n"))
+    assert (read_study(copied).train.head_init, read_study(copied).train.keep) == ("zero", "best")
     (tmp_path / "own.yaml").write_text("data: {path: x}\nscenarios: {none: {}}\ntrain: {epochs: 2}")
     assert read_study(tmp_path / "own.yaml").train.model_fields_set == {"epochs"}
 

@@ -15,7 +15,7 @@ from raybench.cli import main
 from raybench.cli.generate import _folder_names
 from raybench.config import plugins
 from raybench.pipeline.publish.pictures import _by_class
-from raybench.results.best import best_runs
+from raybench.results.best import ranked
 from raybench.storage.pack import Images
 
 STUDY = """
@@ -28,13 +28,24 @@ seeds: 1
 quality: {features: {name: tiny_cnn, weights: none}, samples: 4, similarity: 0}
 saliency: none
 """
+GENERATE = "generate res --count 2 --to new"
 PLUGIN = """
-import pathlib, timm, torch
+import pathlib, raybench, timm, torch
 pathlib.Path("ran").write_text("as stored")
 
 @timm.models.register_model
 def selection_net(pretrained=False, num_classes=0, **options):
     return torch.nn.Sequential(torch.nn.Flatten(), torch.nn.Linear(3 * 16 * 16, num_classes))
+
+class Noise(raybench.Generator):
+    def network(self, size, channels, classes):
+        return torch.nn.Embedding(classes, 1)
+
+    def loss(self, network, images, labels):
+        return (network(labels)[:, 0] - images.mean((1, 2, 3))).square().mean()
+
+    def generate(self, network, labels):
+        return (network(labels)[..., None, None] + torch.randn(len(labels), 1, 16, 16)).tanh()
 """
 
 
@@ -61,7 +72,7 @@ def test_a_tie_goes_to_the_lowest_fold_and_then_the_lowest_seed():
         ("b", 2, 1, 1),
     ]
     runs = pd.DataFrame(rows, columns=["scenario", "fold", "seed", "score"]).assign(model="m")
-    assert best_runs(runs)[["scenario", "fold", "seed"]].to_numpy().tolist() == [["a", 0, 1], ["b", 2, 1]]
+    assert ranked(runs).index.tolist() == [5, 2, 1, 0, 4, 3]
 
 
 def test_with_folds_the_default_is_the_reports_run_and_any_fold_can_be_named(sweep, capsys):
@@ -87,7 +98,8 @@ def test_with_folds_the_default_is_the_reports_run_and_any_fold_can_be_named(swe
 def test_a_plugin_runs_only_on_trust_and_as_it_was_stored(sweep, capsys):
     Path("mine.py").write_text(PLUGIN)
     models = ["selection_net", {"name": "tiny_cnn", "weights": "none"}]
-    results = sweep({"plugins": ["mine.py"], "models": models, "scenarios": {"none": {}}})
+    generator = {"kind": "Noise", "kimg": 0.016, "snapshots": 1, "batch_size": 8}
+    results = sweep({"plugins": ["mine.py"], "models": models, "sources.gan": generator})
     plugins.activate([])
     Path("ran").unlink()
     Path("mine.py").write_text("raise SystemExit")
@@ -96,15 +108,20 @@ def test_a_plugin_runs_only_on_trust_and_as_it_was_stored(sweep, capsys):
     assert main(["report", "res", "--share", "shared"]) == 0
     assert "mine.py" not in Path("shared/report.html").read_text()
     assert exported(model="tiny_cnn")["plugin"] is None
-    for command in ("predict res images", "export res"):
-        assert main([*command.split(), "--model", "selection_net"]) == 2
+    for command in ("predict res images --model selection_net", "export res --model selection_net", GENERATE):
+        assert main(command.split()) == 2
         assert "plug-in mine.py" in capsys.readouterr().err
     assert not Path("ran").exists()
 
-    again = raybench.predict("res", "images", model="selection_net", trust_plugins=True, quiet=True).set_index("path")
-    expected = results.predictions.query("model == 'selection_net'").set_index("sample_id")
+    again = raybench.predict(
+        "res", "images", model="selection_net", scenario="none", trust_plugins=True, quiet=True
+    ).set_index("path")
+    expected = results.predictions.query("model == 'selection_net' and scenario == 'none'").set_index("sample_id")
     np.testing.assert_allclose(again.p_haze[expected.index], expected.p_haze, atol=1e-5)
     assert Path("ran").read_text() == "as stored"
+    plugins.activate([])
+    assert main([*GENERATE.split(), "--trust-plugins"]) == 0
+    assert len(list(Path("new").glob("*/*.png"))) == 4
 
 
 def test_any_class_name_makes_a_folder(tmp_path):

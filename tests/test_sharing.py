@@ -44,8 +44,10 @@ def test_keys_and_columns_that_nobody_listed_are_hidden(results):
     study["scenarios"]["none"]["transform"] = ["CLAHE", {"Speckle": {"atlas": "secret.png", "p": 0.5}}]
     study["train"]["later"] = "secret"
     tables = {name: getattr(results, name).assign(later="secret") for name in MEASURED}
+    tables["search"] = tables["search"].assign(**{"key": "secret.pt", "own.file": "secret.pt", "own.amount": "2x"})
     shared = anonymous(replace(results, study=study, provenance=results.provenance | {"later": "secret"}, **tables))
     assert "secret" not in everything(shared)
+    assert set(shared.search["own.amount"]) == {"2x"}
     assert "70707" not in json.dumps(shared.study)
     assert shared.study["sources"]["own"]["pixels"] == 2
     assert shared.study["scenarios"]["none"]["transform"] == ["CLAHE", {"Speckle": {"atlas": HIDDEN, "p": 0.5}}]

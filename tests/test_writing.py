@@ -289,6 +289,7 @@ def test_results_under_a_uri_are_guarded_and_archived_too(s3):
 
 def test_results_among_the_images_neither_hide_a_class_nor_become_one(project, refused):
     refused("audit images --out images/haze", "haze")
-    for out in ("images", "images/audit", "elsewhere"):
+    refused("audit images --out images", "holds the images")
+    for out in ("images/audit", "elsewhere"):
         found = raybench.audit("images", out=out, overrides={"data.split": {"val": 2, "test": 2}}, quiet=True)
         assert found.samples.label.value_counts().to_dict() == {"clear": 8, "haze": 8}

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
 from pathlib import Path
 
 import pandas as pd
@@ -13,9 +12,6 @@ from raybench.results.loading import Results, read_provenance, read_tables
 from raybench.results.tables import DERIVED, MEASURED
 from raybench.results.writing import Destination
 from raybench.stats.comparison import compare
-from raybench.storage.store import Json
-
-_CHOICES = ("metric", "positive", "margin", "score_by")
 
 
 def report(folder: Path) -> Results:
@@ -39,18 +35,11 @@ def derive(folder: Path) -> Results:
         for name, scenario in study["scenarios"].items()
         if name in present
     }
-    choices = {key: study[key] for key in _CHOICES}
+    choices = {key: study[key] for key in ("metric", "positive", "margin", "score_by")}
     comparison = compare(with_marked(whole, tables["samples"]), against=against, **choices)
     tables |= {name: getattr(comparison, name) for name in DERIVED}
     runs["best"] = _among(runs, comparison.best)
     return Results(folder, study, provenance, **tables)
-
-
-def best_on_validation(study: Json, tables: Mapping[str, pd.DataFrame]) -> pd.DataFrame:
-    """The runs that `derive` will mark as best, without the cost of the tests."""
-    predictions = tables["predictions"]
-    validation = _without_failed(predictions[predictions["split"] == "val"], tables["failures"])
-    return compare(validation, against={}, **{key: study[key] for key in _CHOICES}).best
 
 
 def _without_failed(predictions: pd.DataFrame, failures: pd.DataFrame) -> pd.DataFrame:

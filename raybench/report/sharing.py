@@ -24,9 +24,11 @@ _CHOICES = ("optimizer", "head", "head_init", "effort", "class_weights", "schedu
 """The training settings that take one of raybench's own words."""
 _COLUMNS = {
     *("model", "scenario", "source", "view", "split", "label", "predicted", "probe", "metric", "method", "stage"),
-    *("label_a", "label_b", "split_a", "split_b", "set_a", "set_b", "device", "key", *_CHOICES),
+    *("label_a", "label_b", "split_a", "split_b", "set_a", "set_b", "device", "key"),
 }
 """The text columns of the measured tables that hold the study's own names, or raybench's."""
+_SEARCHED = {*_CHOICES, "amount", "interpolation"}
+"""The searched settings whose text is shown. Their columns may begin with a source's name and a dot."""
 _IDENTIFIERS = ("sample_id", "group")
 
 # The rules for a study's values. A tuple lists the words that are shown. A dict has a rule for each key that is shown,
@@ -41,7 +43,7 @@ _STUDY: Json = {
     **dict.fromkeys(["name", "metric", "positive", "score_by", "saliency", "tracking"], _ALL),
     **dict.fromkeys(["fit", "fractions", "seeds", "margin"], _NUMBERS),
     "data": {
-        **dict.fromkeys(["size", "view", "colour", "window", "pad", "unreadable"], _ALL),
+        **dict.fromkeys(["size", "view", "colour", "window", "pad", "unreadable", "two_level"], _ALL),
         "path": ("<phantoms>",),
         "split": {"*": _NUMBERS},
         "subgroups": _ALL,
@@ -49,7 +51,15 @@ _STUDY: Json = {
         "marks": {"source": ("detect",), "test": _NUMBERS},
         "segmenter": {"encoder": _BACKBONE, "*": _NUMBERS},
     },
-    "sources": {"*": {"kind": _ALL, "classes": _ALL, "replicates": _ALL, "*": _NUMBERS}},
+    "sources": {
+        "*": {
+            "kind": _ALL,
+            "classes": _ALL,
+            "replicates": _ALL,
+            "interpolation": ("bilinear", "bicubic"),
+            "*": _NUMBERS,
+        }
+    },
     "scenarios": {
         "*": {
             **dict.fromkeys(["add", "view", "against"], _ALL),
@@ -83,7 +93,7 @@ def anonymous(results: Results) -> Results:
     numbers = {
         column: _numbered([table[column] for table in measured.values() if column in table]) for column in _IDENTIFIERS
     }
-    tables = {name: _table(table, numbers) for name, table in measured.items()}
+    tables = {name: _table(name, table, numbers) for name, table in measured.items()}
     tables["samples"] = tables["samples"].assign(**_subgroups(results.samples))
     failed = results.failures["name"]
     tables["failures"] = tables["failures"].assign(name=failed.where(failed.isin(list(study["sources"])), HIDDEN))
@@ -134,8 +144,11 @@ def _numbered(columns: list[pd.Series]) -> dict[str, str]:
     return {each: f"{number:09}" for number, each in enumerate(ids)}
 
 
-def _table(table: pd.DataFrame, numbers: dict[str, dict[str, str]]) -> pd.DataFrame:
-    text = [column for column in table.select_dtypes(exclude=["number", "bool"]) if column not in _COLUMNS]
+def _table(name: str, table: pd.DataFrame, numbers: dict[str, dict[str, str]]) -> pd.DataFrame:
+    public = _COLUMNS & MEASURED[name].keys()
+    if name == "search":
+        public |= {column for column in table if column.rpartition(".")[2] in _SEARCHED}
+    text = [column for column in table.select_dtypes(exclude=["number", "bool"]) if column not in public]
     blank = pd.Series(pd.NA, table.index, "string")
     return table.assign(
         **{

@@ -8,8 +8,3 @@ def ranked(runs: pd.DataFrame) -> pd.DataFrame:
     order = [column for column in ("score", "fold", "seed") if column in runs]
     # Rounding keeps a tie a tie when the same sum is taken in another order.
     return runs.sort_values(order, key=lambda each: -each.round(12) if each.name == "score" else each, kind="stable")
-
-
-def best_runs(runs: pd.DataFrame) -> pd.DataFrame:
-    """The best of `runs` for each `model` and `scenario`, in the order of `runs`."""
-    return ranked(runs.reset_index(drop=True)).drop_duplicates(["model", "scenario"]).sort_index()

@@ -65,7 +65,7 @@ def upgraded_study(study: Json) -> Json:
     """A study that format 2 resolved keeps its meaning, whatever today's defaults are. Any other is left alone."""
     train = study.get("train")
     resolved = study.keys() >= _STUDY_KEYS and isinstance(train, dict) and train.keys() >= _TRAIN_KEYS
-    if not resolved or "head_init" in study["train"]:
+    if not resolved or study["train"].keys() >= _IMPLIED["train"].keys():
         return study
     sources = study["sources"] if isinstance(study.get("sources"), dict) else {}
     classical = [name for name, each in sources.items() if isinstance(each, dict) and each.get("kind") == "classical"]

@@ -25,18 +25,18 @@ from raybench.study.schema import Study
 
 
 def publish(
-    findings: Findings, study: Study, dataset: Dataset, drawn: PredictedMasks | None, fitted: list[str], output: Output
+    findings: Findings, study: Study, dataset: Dataset, masks: PredictedMasks | None, fitted: list[str], output: Output
 ) -> None:
     """Write the measured tables, the pictures and the study. Other results in the folder are archived first."""
     study = _with_workers(study, findings)
     store = output.store
     tables = tabulate(findings, study, dataset, store)
-    shown = list(pictures(findings, study, dataset, drawn, output))
+    shown = list(pictures(findings, study, dataset, masks, output))
     provenance = _provenance(study, dataset, tables, store.record("environment") or environment()) | {
-        "notes": [note.stored() for note in dataset.audit.notes + (drawn.notes if drawn else [])],
+        "notes": [note.stored() for note in dataset.audit.notes + (masks.notes if masks else [])],
         "fitted": fitted,
         "plugins": [_plugin(plugin, study) for plugin in study.plugins],
-        "segmenter": drawn.facts if drawn else None,
+        "segmenter": masks.facts if masks else None,
         "pictures": [{"kind": each.kind, "title": each.title, "rows": each.rows} for each in shown],
     }
     provenance["created"] = output.created(provenance["fingerprint"]) or provenance["created"]
@@ -48,9 +48,10 @@ def publish(
 
 
 def _with_workers(study: Study, findings: Findings) -> Study:
+    """With the number of processes that each generator was trained on."""
     trained = {
-        use.source: study.sources[use.source].model_copy(update={"workers": choice.workers})
-        for use, choice in findings.choices.items()
+        variant.source: study.sources[variant.source].model_copy(update={"workers": choice.workers})
+        for variant, choice in findings.choices.items()
         if choice.workers
     }
     return study.model_copy(update={"sources": study.sources | trained})
@@ -68,7 +69,8 @@ def _plugin(plugin: plugins.Plugin, study: Study) -> Json:
 
 
 def _provenance(study: Study, dataset: Dataset, tables: dict[str, pd.DataFrame], machine: Json) -> Json:
-    settings, whole = study.model_dump(mode="json"), dataset.splits[0]
+    settings = study.model_dump(mode="json")
+    whole = dataset.splits[0]
     contents = {name: int(pd.util.hash_pandas_object(frame).sum()) for name, frame in tables.items()}
     return {
         "format": FORMAT,
@@ -81,5 +83,5 @@ def _provenance(study: Study, dataset: Dataset, tables: dict[str, pd.DataFrame],
         "study": settings,
         "classes": dataset.classes,
         "scale": dataset.scale.fitted and asdict(dataset.scale.fitted),
-        "materials": [asdict(material) for material in dataset.splits],
+        "materials": [asdict(splits) for splits in dataset.splits],
     }

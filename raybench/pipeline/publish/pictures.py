@@ -20,16 +20,18 @@ from raybench.storage.pack import Images
 from raybench.study.design import Design
 from raybench.study.schema import Study
 
-LARGEST_TILE = 128
+MAX_TILE = 128
 
 
 def pictures(
-    findings: Findings, study: Study, dataset: Dataset, drawn: PredictedMasks | None, output: Output
+    findings: Findings, study: Study, dataset: Dataset, masks: PredictedMasks | None, output: Output
 ) -> Iterator[Picture]:
-    store, classes, design = output.store, dataset.classes, Design(study)
-    wholes = {material.view: material.train for material in reversed(dataset.splits)}
-    for view, train in reversed(wholes.items()):
-        title = "real" if len(wholes) == 1 else f"real ({view})"
+    store = output.store
+    classes = dataset.classes
+    design = Design(study)
+    training_sets = {splits.view: splits.train for splits in reversed(dataset.splits)}
+    for view, train in reversed(training_sets.items()):
+        title = "real" if len(training_sets) == 1 else f"real ({view})"
         yield sheet("real", title, _by_class(train.open(output.local_store), classes))
     for variant, task in findings.examples.items():
         images = Images(store.array(task.key, "pixels"), store.array(task.key, "labels"))
@@ -50,8 +52,8 @@ def pictures(
             yield sheet("saliency", f"{model}, {scenario}", rows)
     if dataset.marks:
         yield marks_sheet(dataset.marks.open(output.local_store))
-    if drawn:
-        yield sheet("masks", "masks that the segmenter drew", drawn.examples(output.local_store))
+    if masks:
+        yield sheet("masks", "masks that the segmenter drew", masks.examples(output.local_store))
 
 
 def marks_sheet(crops: Images) -> Picture:
@@ -66,11 +68,11 @@ def sheet(kind: PictureKind, title: str, rows: Mapping[str, np.ndarray]) -> Pict
     """From uint8 [n, size, size, channel] for each row. A short row ends in white."""
     _, size, _, channels = next(iter(rows.values())).shape
     tiles = np.full((len(rows), EXAMPLES_PER_CLASS, size, size, channels), 255, np.uint8)
-    for places, row in zip(tiles, rows.values(), strict=True):
-        places[: len(row)] = row[:EXAMPLES_PER_CLASS]
+    for slots, row in zip(tiles, rows.values(), strict=True):
+        slots[: len(row)] = row[:EXAMPLES_PER_CLASS]
     image = Image.fromarray(tiles.swapaxes(1, 2).reshape(len(rows) * size, -1, channels).squeeze())
-    if size > LARGEST_TILE:
-        image = image.resize((EXAMPLES_PER_CLASS * LARGEST_TILE, len(rows) * LARGEST_TILE))
+    if size > MAX_TILE:
+        image = image.resize((EXAMPLES_PER_CLASS * MAX_TILE, len(rows) * MAX_TILE))
     image.save(file := io.BytesIO(), "PNG")
     return Picture(kind, title, list(rows), file.getvalue())
 
@@ -79,8 +81,7 @@ def _by_class(images: Images, classes: Sequence[str]) -> dict[str, np.ndarray]:
     """A seeded random sample of each class. The first images of a class are often one patient's."""
     rows = {}
     for label in np.unique(images.labels):
-        shuffled = np.random.default_rng(derive("sheet", int(label))).permutation(
-            np.flatnonzero(images.labels == label)
-        )
+        rng = np.random.default_rng(derive("sheet", int(label)))
+        shuffled = rng.permutation(np.flatnonzero(images.labels == label))
         rows[classes[label]] = images.pixels[shuffled[:EXAMPLES_PER_CLASS]]
     return rows
