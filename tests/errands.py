@@ -36,6 +36,10 @@ class Errand(Task[dict]):
             time.sleep(3600)
         if self.name in ("fails", "diverges"):
             raise {"fails": ValueError, "diverges": DivergedError}[self.name]("no good")
+        if self.name == "runs out of memory once" and attempt == 1:
+            import torch
+
+            raise torch.OutOfMemoryError("CUDA out of memory")
         while self.name.startswith("meets") and len(store.files.names(f"{self.name[:-1]}")) < 2:
             store.files.write(f"{self.name[:-1]}/{self.name[-1]}", b"")  # "meets a1" waits for "meets a2"
             time.sleep(0.05)

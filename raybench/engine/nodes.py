@@ -147,8 +147,8 @@ def _why_waiting(kind: str, autoscaling: bool) -> str:
         devices = sum(node["Resources"][kind] for node in live.values())
         reason = (
             f"No work has started on the cluster's {devices:.0f} {kind}s, of which "
-            f"{ray.available_resources().get(kind, 0):.0f} are free. Either other jobs hold them, a generator's "
-            "`workers` asks for more, or a node cannot start Python, as its raylet.err would show."
+            f"{ray.available_resources().get(kind, 0):.0f} are free. Other jobs may hold them, a generator's "
+            "`workers` may ask for more, or Python may be slow or unable to start there (see the node's raylet.err)."
         )
     if not autoscaling:
         return reason

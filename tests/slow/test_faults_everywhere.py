@@ -67,7 +67,7 @@ def test_a_trials_worker_and_the_generators_worker_die(longer, tmp_path):
         wait_for(find).kill()
 
     wait_for(lambda: has(out, "trial"))
-    kill("Trainable.train")
+    kill("ray::RaybenchTrial")
     wait_for(lambda: has(out, "snapshot"))
     kill("ray::RayTrainWorker")
     finished = stored(out)
