@@ -8,6 +8,7 @@ It may have two workers. One arrives late and the other never; later the first d
 import os
 import subprocess
 import sys
+from contextlib import suppress
 from pathlib import Path
 
 import psutil
@@ -23,12 +24,15 @@ from raybench.hardware.machine import Hardware
 from raybench.storage.store import Store
 
 RAY = [sys.executable, "-m", "ray.scripts.scripts", "start", "--object-store-memory=100000000", "--disable-usage-stats"]
+HEAD = "127.0.0.2"  # Ray would replace 127.0.0.1 with whatever the host's name resolves to
 LONG = 900
 
 
-def start_worker():
+def start_worker(address):
     """Returns the worker's raylet."""
-    subprocess.run([*RAY, "--address=127.0.0.1:6379", "--num-cpus=1", "--num-gpus=1"], check=True)
+    subprocess.run(
+        [*RAY, f"--address={HEAD}:6379", f"--node-ip-address={address}", "--num-cpus=1", "--num-gpus=1"], check=True
+    )
     return max((p for p in psutil.process_iter() if p.name() == "raylet"), key=lambda p: p.pid)
 
 
@@ -40,7 +44,6 @@ def main(study, out):
         PATH=f"{Path(sys.executable).parent}:{os.environ['PATH']}",
         PYTHONPATH=os.pathsep.join(sys.path),
         RAY_TMPDIR="/run",
-        RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER="0",
         RAY_AUTH_MODE="token",
         RAY_AUTH_TOKEN="only for this test",
         RAY_enable_worker_prestart="0",
@@ -48,14 +51,14 @@ def main(study, out):
         RAY_health_check_period_ms="500",
         GLOO_SOCKET_IFNAME="lo",
     )
-    subprocess.run([*RAY, "--head", "--port=6379", "--num-cpus=0", "--num-gpus=0"], check=True)
+    subprocess.run([*RAY, "--head", f"--node-ip-address={HEAD}", "--num-cpus=0", "--num-gpus=0"], check=True)
 
     sweep = start(study, out, "--address", "http://127.0.0.1:8265", "--set", "tracking=tensorboard")
     for line in sweep.stdout:
         print(line, end="", flush=True)
         if line.startswith("Waiting for a worker"):
             break
-    raylet = start_worker()
+    raylet = start_worker("127.0.0.3")
     print(sweep.communicate(timeout=LONG)[0], flush=True)
     assert sweep.returncode == 0
 
@@ -66,8 +69,9 @@ def main(study, out):
         finished = engine.submit(generator := ParallelErrand("hangs once"))
         wait_for(lambda: finished.done() or generator.attempts(store), LONG)
         for process in [*raylet.children(recursive=True), raylet]:
-            process.kill()
-        start_worker()
+            with suppress(psutil.NoSuchProcess):
+                process.kill()
+        start_worker("127.0.0.4")
         assert finished.result(LONG).error is None
         assert generator.attempts(store) == 2
         assert engine.submit(Errand("gets the GPU back")).result(LONG).error is None
