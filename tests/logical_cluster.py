@@ -48,6 +48,7 @@ def main(study, out):
         RAY_AUTH_TOKEN="only for this test",
         RAY_enable_worker_prestart="0",
         RAY_prestart_worker_first_driver="0",
+        RAY_worker_niceness="0",
         RAY_health_check_period_ms="500",
         GLOO_SOCKET_IFNAME="lo",
     )

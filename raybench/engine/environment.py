@@ -10,6 +10,7 @@ PRIVATE = {
     "GLOO_SOCKET_IFNAME": "lo0" if sys.platform == "darwin" else "lo",
     "NCCL_SOCKET_IFNAME": "lo",
     "HF_HUB_OFFLINE": "1",
+    "RAY_worker_niceness": "0",  # at Ray's 15, any other program would take nearly all of a core from training
     # Ray would start a process for each core, which neither Tune nor Train can use.
     "RAY_enable_worker_prestart": "0",
     "RAY_prestart_worker_first_driver": "0",
