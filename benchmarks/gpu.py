@@ -76,7 +76,7 @@ def _phantoms(size: int) -> Images:
     return Images(np.stack([image.resize((size, size)) for image in drawn])[..., None], labels)
 
 
-def _learner(model: str, size: int, device: Device, optimizer: str = "adam") -> Learner:
+def _learner(model: str, size: int, device: Device, optimizer: str = "adamw") -> Learner:
     torch.manual_seed(0)
     network = Classifier(Backbone(name=model, weights="none"), "linear", size, CLASSES).train()
     return Learner(network, Train(optimizer=optimizer), [_phantoms(size)] * 2, device)
@@ -100,9 +100,11 @@ def _checks(fast: Device, scale: Scale) -> Iterator[Row]:
         error = float(np.linalg.norm(np.subtract(mine, expected)) / np.linalg.norm(expected))
         return Row(work, "error", error, passed=error <= tolerance)
 
-    for optimizer in ("adam", "rmsprop"):
+    for optimizer in ("adamw", "sgd", "rmsprop"):
         expected = _train(_learner("tiny_cnn", 32, cpu, optimizer), 12)
         for name, (device, tolerance) in variants.items():
+            if optimizer == "rmsprop" and device.half == torch.float16:  # its loss scaling waits for the device
+                device = replace(device, graphs=False)
             loss = _train(_learner("tiny_cnn", 32, device, optimizer), 12)
             yield close(f"Loss over 12 steps of {optimizer}, {name} against the CPU", loss, expected, tolerance)
 
@@ -116,9 +118,9 @@ def _checks(fast: Device, scale: Scale) -> Iterator[Row]:
 
     expected, _ = samples(plain)
     for name, (device, tolerance) in list(variants.items())[1:]:
-        made, facts = samples(device)
-        row = close(f"GAN samples after 80 steps, {name} against float32", made, expected, 0.1 + tolerance)
-        yield replace(row, passed=row.passed and all(map(math.isfinite, facts.values())))
+        generated, statistics = samples(device)
+        row = close(f"GAN samples after 80 steps, {name} against float32", generated, expected, 0.1 + tolerance)
+        yield replace(row, passed=row.passed and all(map(math.isfinite, statistics.values())))
 
     network = FeatureNetwork(Features(name="tiny_cnn", weights="none"))
     yield close("FID features against the CPU", *(network.extract(images.pixels, d) for d in (fast, cpu)), 0.01)

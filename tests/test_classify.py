@@ -10,7 +10,7 @@ from safetensors.torch import save_file
 from studies import noise_pack
 
 from raybench.classify.network import Classifier
-from raybench.classify.settings import Train
+from raybench.classify.settings import PLAIN, Train
 from raybench.classify.spec import TrainingSpec, steps_per_epoch
 from raybench.classify.step import Learner
 from raybench.classify.tasks import Prediction, Run, Trial
@@ -33,7 +33,7 @@ def images(count, size, seed=0):
 
 
 @pytest.fixture
-def course(worker):
+def spec(worker):
     supply = AddedImages(Classical(), (0, 4))
     real, val = noise_pack(worker.store), noise_pack(worker.store, seed=1)
     return TrainingSpec(TINY, Train(batch_size=8), real, (supply,), val, "accuracy", None, seed=7, steps=3)
@@ -50,7 +50,7 @@ def test_the_fast_step_equals_a_plain_one(worker, optimizer, plain):
     torch.manual_seed(0)
     network = Classifier(TINY, "linear", 16, 3)
     reference, parts = copy.deepcopy(network.body), [images(6, 16), images(3, 16, 1), images(4, 16, 2)]
-    learner = Learner(network, Train(batch_size=8, optimizer=optimizer), parts, worker.device)
+    learner = Learner(network, Train(**PLAIN, batch_size=8, optimizer=optimizer), parts, worker.device)
     pixels = torch.tensor(np.concatenate([part.pixels for part in parts])).permute(0, 3, 1, 2).repeat(1, 3, 1, 1)
     labels, stepper = torch.tensor(np.concatenate([part.labels for part in parts])), plain(reference.parameters())
     total = 0
@@ -85,7 +85,7 @@ def test_a_step_neither_waits_for_its_device_nor_leaves_it(name, head, optimizer
     """The meta device holds no values, so reading one fails, and so does mixing in a tensor from elsewhere."""
     network = Classifier(Backbone(name=name, weights="none"), head, 75, 3).train()
     parts = [images(4, 75), images(2, 75)]
-    learner = Learner(network, Train(batch_size=4, optimizer=optimizer), parts, Device(torch.device("meta")))
+    learner = Learner(network, Train(**PLAIN, batch_size=4, optimizer=optimizer), parts, Device(torch.device("meta")))
     learner.step(torch.zeros(4, dtype=torch.long, device="meta"))
     assert all(parameter.grad.is_meta for parameter in network.parameters())
     assert all(tensor.is_meta for tensor in learner.state().values())
@@ -121,21 +121,21 @@ def test_steps_per_epoch(train, steps):
     assert steps_per_epoch(Train(**{"batch_size": 8} | train), whole=20, own=24) == steps
 
 
-def test_a_round_continues_its_checkpoint_to_the_same_result(course, worker, monkeypatch):
-    whole = Trial(course, 4, continues=False)
+def test_a_round_continues_its_checkpoint_to_the_same_result(spec, worker, monkeypatch):
+    whole = Trial(spec, 4, continues=False)
     whole.run(worker)
     expected = whole.result(worker.store)
-    Trial(course, 1, continues=True).run(worker)
+    Trial(spec, 1, continues=True).run(worker)
     steps = []
     monkeypatch.setattr(Learner, "step", lambda *given, step=Learner.step: steps.append(step(*given)))
     whole.run(worker)
-    assert whole.result(worker.store) | {"seconds": 0} == expected | {"seconds": 0}
-    assert len(steps) == 3 * course.steps
+    assert replace(whole.result(worker.store), seconds=0) == replace(expected, seconds=0)
+    assert len(steps) == 3 * spec.steps
 
 
 @pytest.mark.parametrize("damaged", [False, True])
-def test_an_interrupted_run_ends_with_the_same_weights(course, worker, monkeypatch, tmp_path, damaged):
-    run = Run(course, 5)
+def test_an_interrupted_run_ends_with_the_same_weights(spec, worker, monkeypatch, tmp_path, damaged):
+    run = Run(spec, 5)
     run.run(worker)
     expected, weights = run.result(worker.store).epochs, worker.store.weights(run.key)
 
@@ -156,9 +156,9 @@ def test_an_interrupted_run_ends_with_the_same_weights(course, worker, monkeypat
     assert not checkpoint.exists()
 
 
-def test_predictions_come_from_the_best_epochs_weights(course, worker):
-    run = Run(replace(course, train=Train(batch_size=8, lr=0.05, head="fedoruk")), 8)
+def test_predictions_come_from_the_best_epochs_weights(spec, worker):
+    run = Run(replace(spec, train=Train(**PLAIN, batch_size=8, lr=0.05, head="fedoruk")), 8)
     run.run(worker)
     assert run.result(worker.store).kept < 8
-    (again := Prediction(run, course.val)).run(worker)
+    (again := Prediction(run, spec.val)).run(worker)
     assert np.array_equal(*(worker.store.array(unit.key, "probabilities") for unit in (run, again)))

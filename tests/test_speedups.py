@@ -7,16 +7,25 @@ from functools import partial
 import numpy as np
 import pytest
 import torch
+from rich.console import Console
+from studies import noise_pack
 
 from raybench.classify.check import classifier_check
 from raybench.classify.settings import Train
+from raybench.classify.spec import TrainingSpec
+from raybench.classify.tasks import Run
 from raybench.config.settings import Gpu
 from raybench.data.phantoms import phantom
+from raybench.engine.progress import Progress
 from raybench.hardware.device import Device
 from raybench.nn import speedups
 from raybench.nn.settings import Backbone
 from raybench.nn.speedups import Check, checked, failure
+from raybench.sources.check import generator_check
+from raybench.sources.snapshots import GeneratorTraining
+from raybench.sources.stylegan import StyleGAN
 from raybench.storage.pack import Images
+from raybench.storage.task import TaskContext
 
 CPU = Device(torch.device("cpu"))
 AUTOMATIC = replace(CPU, automatic=("half", "graphs"))
@@ -172,6 +181,34 @@ def test_true_and_false_force_a_speed_up(gpu, half, graphs, automatic, monkeypat
     assert Device.pick(gpu) == Device(torch.device("cuda", 0), half, graphs, automatic)
 
 
+def test_a_run_trains_with_what_passed_and_the_terminal_says_the_rest_once(worker, monkeypatch):
+    monkeypatch.setattr(
+        speedups, "_failure_in_subprocess", lambda _, which, __: "planted" if which == "graphs" else None
+    )
+    images, console = noise_pack(worker.store), Console(record=True)
+    progress = Progress(worker.store, console)
+    for seed in range(2):
+        run = Run(TrainingSpec(TINY, Train(batch_size=8, epochs=1), images, (), images, "accuracy", None, seed, 2), 1)
+        run.run(TaskContext(worker.store, AUTOMATIC))
+        progress.poll(())
+        assert run.result(worker.store).device == "cpu (bfloat16)"
+    assert console.export_text() == "gpu.graphs is switched off for tiny_cnn on cpu: planted.\n"
+
+
+def test_a_generator_is_checked_before_it_trains(worker, in_process):
+    generator = StyleGAN(width=64, max_width=8, latent=8, batch_size=4, kimg=0.004, snapshots=1).for_size(16)
+    context = TaskContext(worker.store, replace(CPU, automatic=("half",)))
+    GeneratorTraining.plan(generator, noise_pack(worker.store), (0, 1)).run(context)
+    assert in_process == ["half"]
+    assert context.device == Device(CPU.torch, torch.bfloat16)
+
+
+@needs_gpu
+def test_stylegan_passes_on_a_gpu(worker):
+    check = generator_check(StyleGAN().for_size(32), phantoms(), 4, workers=1)
+    assert checked(Device.pick(Gpu()), check, worker.store, pytest.fail).graphs
+
+
 @needs_gpu
 @pytest.mark.parametrize("optimizer", ["adamw", "sgd"])
 @pytest.mark.parametrize("name", ["efficientnet_b0", "vit_tiny_patch16_224"])
@@ -197,4 +234,4 @@ def test_a_failed_capture_leaves_the_gpu_usable(worker):
     assert (device.graphs, len(said)) == (False, 1)
     stepper = check.build(device)
     stepper.step()
-    assert np.isfinite(stepper.facts()["loss"])
+    assert np.isfinite(stepper.statistics()["loss"])

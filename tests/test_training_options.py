@@ -13,7 +13,7 @@ from torch.nn.functional import cross_entropy
 
 from raybench.augment.settings import Transform
 from raybench.classify.network import Classifier
-from raybench.classify.settings import Train
+from raybench.classify.settings import PLAIN, Train
 from raybench.classify.spec import TrainingSpec
 from raybench.classify.step import Learner
 from raybench.classify.training import Training, mixup_lams
@@ -29,7 +29,7 @@ ALL = {"class_weights": "balanced", "mixup": 0.4}
 
 
 @pytest.fixture
-def course(worker):
+def spec(worker):
     real, val = noise_pack(worker.store), noise_pack(worker.store, seed=1)
     return TrainingSpec(
         TINY, Train(batch_size=8), real, (AddedImages(Duplicate(), (0, 4)),), val, "accuracy", None, 7, steps=3
@@ -43,8 +43,8 @@ def parts():
     return [Images(rng.integers(0, 256, (len(each), 16, 16, 1), np.uint8), np.array(each)) for each in labels]
 
 
-def train(course, epochs, worker):
-    training = Training(course, epochs, worker, keep_best=True)
+def train(spec, epochs, worker):
+    training = Training(spec, epochs, worker, keep_best=True)
     return training, training.finish(lambda done: None)
 
 
@@ -53,7 +53,7 @@ def train(course, epochs, worker):
 )
 def test_a_step_with_options_equals_a_plain_one(worker, parts, options, fed):
     torch.manual_seed(0)
-    network, settings = Classifier(TINY, "linear", 16, 3), Train(batch_size=8, **options)
+    network, settings = Classifier(TINY, "linear", 16, 3), Train(**PLAIN, batch_size=8, **options)
     reference, learner = copy.deepcopy(network.body), Learner(network, settings, parts, worker.device, fed)
     pixels, labels = np.concatenate([p.pixels for p in parts]), np.concatenate([p.labels for p in parts])
     weight = torch.tensor(compute_class_weight(settings.class_weights, classes=np.arange(3), y=labels)).float()
@@ -63,10 +63,10 @@ def test_a_step_with_options_equals_a_plain_one(worker, parts, options, fed):
         torch.optim.Adam(reference.parameters()),
     )
     totals = torch.zeros(2)
-    shares = (0.3, 0.9, 0.6) if settings.mixup else (1, 1, 1)
-    for batch, share in zip(torch.tensor(batches(0, 13, 8, steps=3, epoch=0)), shares, strict=True):
-        learner.step(batch, pixels[batch] if fed else None, share)
-        mix = (share, batch), (1 - share, batch[[7, 0, 1, 2, 3, 4, 5, 6]])
+    lams = (0.3, 0.9, 0.6) if settings.mixup else (1, 1, 1)
+    for batch, lam in zip(torch.tensor(batches(0, 13, 8, steps=3, epoch=0)), lams, strict=True):
+        learner.step(batch, pixels[batch] if fed else None, lam)
+        mix = (lam, batch), (1 - lam, batch[[7, 0, 1, 2, 3, 4, 5, 6]])
         logits = reference(sum(part * inputs[which] for part, which in mix))
         loss = sum(part * cross_entropy(logits, labels[which], weight) for part, which in mix)
         stepper.zero_grad()
@@ -88,54 +88,54 @@ def test_options_neither_wait_for_the_device_nor_replace_the_tensors_that_a_grap
 
 
 def test_mixup_lams_follow_their_beta_distribution():
-    shares = np.concatenate([mixup_lams(0, 0.4, 100, epoch) for epoch in range(10)])
-    assert len(set(shares)) == 1000
-    assert stats.kstest(shares, stats.beta(0.4, 0.4).cdf).pvalue > 0.01
+    lams = np.concatenate([mixup_lams(0, 0.4, 100, epoch) for epoch in range(10)])
+    assert len(set(lams)) == 1000
+    assert stats.kstest(lams, stats.beta(0.4, 0.4).cdf).pvalue > 0.01
 
 
 @pytest.mark.parametrize("patience", [1, 3])
-def test_patience_stops_a_run_where_a_plain_counter_would_even_across_rounds(course, worker, patience):
-    course = replace(course, train=Train(batch_size=8, lr=0.02))
+def test_patience_stops_a_run_where_a_plain_counter_would_even_across_rounds(spec, worker, patience):
+    spec = replace(spec, train=Train(**PLAIN, batch_size=8, lr=0.02))
     best, waited, expected = (-1, 0), 0, []
-    for epoch in train(course, 14, worker)[1]["epochs"]:
+    for epoch in train(spec, 14, worker)[1].epochs:
         expected.append(epoch)
-        merit = epoch["val_score"], -epoch["val_loss"]
+        merit = epoch.val_score, -epoch.val_loss
         best, waited = (merit, 0) if merit > best else (best, waited + 1)
         if waited == patience:
             break
-    course = replace(course, train=Train(batch_size=8, lr=0.02, patience=patience))
-    _, whole = train(course, 14, worker)
-    assert whole["epochs"] == expected
-    assert whole["kept"] + patience == len(expected) < 13
+    spec = replace(spec, train=Train(**PLAIN, batch_size=8, lr=0.02, patience=patience))
+    _, whole = train(spec, 14, worker)
+    assert whole.epochs == expected
+    assert whole.kept + patience == len(expected) < 13
     for epochs in (1, len(expected) - 1, 13, 14):
-        training, facts = train(course, epochs, worker)
+        training, result = train(spec, epochs, worker)
         training.save()
-        assert facts["epochs"] == expected[:epochs]
-    assert facts == whole
+        assert result.epochs == expected[:epochs]
+    assert result == whole
 
 
 @pytest.mark.parametrize("processes", [0, 1])
-def test_a_course_with_every_option_resumes_to_the_same_weights(course, worker, monkeypatch, processes):
+def test_a_run_with_every_option_resumes_to_the_same_weights(spec, worker, monkeypatch, processes):
     transform = Transform.model_validate(["mixed", "trivial"])
-    course = replace(course, train=Train(batch_size=8, **ALL), transform=transform)
-    whole, expected = train(course, 4, worker)
-    monkeypatch.setattr("raybench.augment.loader.processes_for", lambda device: processes)
-    train(course, 2, worker)[0].save()
-    resumed, facts = train(course, 4, worker)
-    assert facts == expected
+    spec = replace(spec, train=Train(batch_size=8, **ALL), transform=transform)
+    whole, expected = train(spec, 4, worker)
+    monkeypatch.setattr("raybench.augment.loader.processes_for", lambda device, cores: processes)
+    train(spec, 2, worker)[0].save()
+    resumed, result = train(spec, 4, worker)
+    assert result == expected
     torch.testing.assert_close(resumed.learner.state(), whole.learner.state(), atol=0, rtol=0)
 
 
-def test_a_transform_that_does_nothing_leaves_training_as_it_is(course, worker, monkeypatch):
+def test_a_transform_that_does_nothing_leaves_training_as_it_is(spec, worker, monkeypatch):
     monkeypatch.setattr("raybench.nn.tiny.nn.ReLU", lambda inplace: torch.nn.Dropout())  # so that draws count
-    idle = replace(course, transform=Transform.model_validate("NoOp"))
-    assert train(idle, 2, worker)[1] == train(course, 2, worker)[1]
+    idle = replace(spec, transform=Transform.model_validate("NoOp"))
+    assert train(idle, 2, worker)[1] == train(spec, 2, worker)[1]
 
 
-def test_real_and_added_images_are_drawn_anew_every_epoch(course, worker, monkeypatch):
+def test_real_and_added_images_are_drawn_anew_every_epoch(spec, worker, monkeypatch):
     shown = []
     monkeypatch.setattr(Learner, "step", lambda self, batch, pixels, *_: shown.extend(pixels.numpy()))
-    training, _ = train(replace(course, transform=Transform.model_validate({"GaussNoise": {"p": 1}})), 2, worker)
+    training, _ = train(replace(spec, transform=Transform.model_validate({"GaussNoise": {"p": 1}})), 2, worker)
     stored = np.concatenate([part.pixels for part in training.parts])
     assert len(shown) == 2 * len(stored) == 48
     assert len(np.unique([*shown, *stored], axis=0)) == 48 + 20

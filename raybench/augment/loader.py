@@ -13,17 +13,16 @@ from torch.utils.data import DataLoader, Dataset
 from raybench.augment.augmenter import Augmenter
 from raybench.augment.settings import Transform
 from raybench.hardware.device import Device
-from raybench.hardware.machine import cores
 from raybench.storage.pack import Images
 
 MAX_PROCESSES = 6
 Order = tuple[np.ndarray, int]
-"""The numbers of a batch's images, and the seed of their transforms."""
+"""The indices of a batch's images, and the seed of their transforms."""
 
 
-def processes_for(device: Device) -> int:
-    """On a CPU the other cores have trials of their own."""
-    return 0 if device.torch.type == "cpu" else min(MAX_PROCESSES, max(1, cores() - 1))
+def processes_for(device: Device, cores: int) -> int:
+    """For a trial that has so many cores. On a GPU one of them launches the steps; on a CPU it has no others."""
+    return 0 if device.torch.type == "cpu" else min(MAX_PROCESSES, max(1, cores - 1))
 
 
 def feed(
@@ -51,7 +50,7 @@ class _Batches(Dataset[np.ndarray]):
         self.starts = np.cumsum([0, *map(len, self.parts)])
 
     def __getitem__(self, order: Order) -> np.ndarray:
-        numbers, seed = order
-        homes = np.searchsorted(self.starts, numbers, side="right") - 1
-        images = [self.parts[home][number - self.starts[home]] for home, number in zip(homes, numbers, strict=True)]
+        indices, seed = order
+        parts = np.searchsorted(self.starts, indices, side="right") - 1
+        images = [self.parts[part][index - self.starts[part]] for part, index in zip(parts, indices, strict=True)]
         return self.augmenter(np.stack(images), seed)

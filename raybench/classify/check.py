@@ -13,17 +13,15 @@ from raybench.classify.settings import Train
 from raybench.classify.step import Learner
 from raybench.hardware.device import Device
 from raybench.nn.settings import Backbone
-from raybench.nn.speedups import LR_FACTOR, Check
+from raybench.nn.speedups import IMAGES, LR_FACTOR, Check, few
 from raybench.storage.pack import Images
 
 STEPS = 10
-IMAGES = 256
 
 
 def classifier_check(backbone: Backbone, train: Train, real: Images, classes: int) -> Check:
     """Settings that only scale numbers, such as the learning rate, share one check."""
-    sample = np.linspace(0, len(real.labels) - 1, IMAGES).astype(int)
-    images = Images(real.pixels[sample], real.labels[sample])
+    images = few(real)
     options = train.model_dump(include={"batch_size", "optimizer", "head", "freeze", "class_weights"})
     options["mixup"] = 1 if train.mixup else None
     # With a random head, the loss depends on the images from the first step.
@@ -47,7 +45,7 @@ class _Stepper:
         batch = torch.tensor(self.rng.integers(IMAGES, size=len(self.learner.batch)))
         self.learner.step(batch, lam=self.rng.uniform(), lr_factor=LR_FACTOR * self.steps / STEPS)
 
-    def facts(self) -> dict[str, float]:
+    def statistics(self) -> dict[str, float]:
         return {"loss": self.learner.totals[0].item()}
 
     def state(self) -> dict[str, Tensor]:

@@ -37,9 +37,12 @@ class Learner:
         self.device = device
         self.smoothing = train.label_smoothing
         self.peak_lr = train.lr or default_lr(network, train)
+        self.optimizer = _optimizer(network, train, self.peak_lr, device.graphs)
         self.lr = None if train.schedule == "constant" else torch.tensor(self.peak_lr, device=device.torch)
         """A rate that changes is a tensor, as a CUDA graph would freeze a number."""
-        self.optimizer = _optimizer(network, train, self.peak_lr if self.lr is None else self.lr, device.graphs)
+        if self.lr is not None:
+            for group in self.optimizer.param_groups:
+                group["lr"] = self.lr
         # From PyTorch's own start of 65,536, the first steps would overflow and be skipped.
         self.scaler = torch.amp.GradScaler(device.torch.type, init_scale=1024, enabled=device.half == torch.float16)
         # Not joined, so that on a CPU all trials go on sharing one copy of the real pixels.
@@ -123,7 +126,7 @@ def default_lr(network: Classifier, train: Train) -> float:
     return (SGD_LR if train.optimizer == "sgd" else ADAPTIVE_LR)[kind]
 
 
-def _optimizer(network: nn.Module, train: Train, lr: float | Tensor, capturable: bool) -> torch.optim.Optimizer:
+def _optimizer(network: nn.Module, train: Train, lr: float, capturable: bool) -> torch.optim.Optimizer:
     trained = [parameter for parameter in network.parameters() if parameter.requires_grad]
     groups = [
         {"params": [parameter for parameter in trained if parameter.ndim > 1], "weight_decay": train.weight_decay},

@@ -13,12 +13,14 @@ import torch
 from torch import Tensor
 from torch.nn.functional import cross_entropy
 
+from raybench.classify.check import classifier_check
 from raybench.classify.network import initialise
 from raybench.classify.spec import Epoch, TrainingResult, TrainingSpec
 from raybench.classify.step import Learner
 from raybench.errors import DivergedError
 from raybench.nn.batches import batches
 from raybench.nn.inference import infer
+from raybench.nn.speedups import checked
 from raybench.seeds import derive
 from raybench.stats.metrics import score
 from raybench.storage.task import TaskContext
@@ -28,16 +30,22 @@ WARM_UP = 0.1
 
 
 class Training:
-    """A classifier following `course`, from its checkpoint if there is one that is not past `epochs`."""
+    """Trains a classifier up to `epochs`, resuming from the spec's checkpoint unless that is further on."""
 
-    def __init__(self, course: TrainingSpec, epochs: int, worker: TaskContext, keep_best: bool) -> None:
-        self.course, self.epochs, self.worker, self.keep_best = course, epochs, worker, keep_best
-        real, self.val = course.real.open(worker.store), course.val.open(worker.store)
-        added = [supply.draw(real, derive(course.seed, n), worker) for n, supply in enumerate(course.added)]
-        torch.manual_seed(derive(course.seed, "weights"))
-        self.network = initialise(course.backbone, course.train, course.real.size, len(course.real.counts))
-        self.parts = added if course.added_only else [real, *added]
-        self.learner = Learner(self.network, course.train, self.parts, worker.device, fed=course.transform is not None)
+    def __init__(self, spec: TrainingSpec, epochs: int, context: TaskContext, keep_best: bool) -> None:
+        self.spec = spec
+        self.epochs = epochs
+        self.context = context
+        self.keep_best = keep_best
+        real = spec.real.open(context.store)
+        self.val = spec.val.open(context.store)
+        added = [supply.draw(real, derive(spec.seed, n), context) for n, supply in enumerate(spec.added)]
+        check = classifier_check(spec.backbone, spec.train, real, len(spec.real.counts))
+        context.device = checked(context.device, check, context.store, context.say)
+        torch.manual_seed(derive(spec.seed, "weights"))
+        self.network = initialise(spec.backbone, spec.train, spec.real.size, len(spec.real.counts))
+        self.parts = added if spec.added_only else [real, *added]
+        self.learner = Learner(self.network, spec.train, self.parts, context.device, fed=spec.transform is not None)
         self.history: list[Epoch] = []
         self.best_weights: dict[str, Tensor] = {}
         self.best_probabilities = torch.empty(0)
@@ -51,60 +59,67 @@ class Training:
     @property
     def kept(self) -> int:
         """The index of the epoch that stands for the run so far."""
-        return self.best if self.course.train.keep == "best" else len(self.history) - 1
+        return self.best if self.spec.train.keep == "best" else len(self.history) - 1
 
     @property
     def finished(self) -> bool:
-        """The history alone decides this, so that a course stops at the same epoch however often it is resumed."""
-        done, patience = len(self.history), self.course.train.patience
+        """The history alone decides this, so that a run stops at the same epoch however often it is resumed."""
+        done = len(self.history)
+        patience = self.spec.train.patience
         return done >= self.epochs or (patience is not None and done > patience and done - 1 - self.best >= patience)
 
     def finish(self, report: Callable[[float], None]) -> TrainingResult:
         with closing(self._transformed()) as transformed:
             while not self.finished:
                 self._epoch(transformed, report)
-                if not self.finished and self.worker.checkpoints.due():
+                if not self.finished and self.context.checkpoints.due():
                     self.save()
         kept = self.history[self.kept]
         return TrainingResult(self.history, self.kept + 1, kept.val_score, kept.val_loss, self.learner.peak_lr)
 
     def _batches(self, epoch: int) -> np.ndarray:
-        course = self.course
-        return batches(course.seed, len(self.learner.labels), course.train.batch_size, course.steps, epoch)
+        spec = self.spec
+        return batches(spec.seed, len(self.learner.labels), spec.train.batch_size, spec.steps, epoch)
 
     def _transformed(self) -> Generator[Tensor | None]:
         """The pixels for each step that is left, if there is a transform. They are made ahead across epochs."""
-        course, device = self.course, self.worker.device
-        if course.transform is None:
+        spec = self.spec
+        device = self.context.device
+        if spec.transform is None:
             yield from repeat(None)
         else:
             from raybench.augment.loader import feed, processes_for
 
             orders = (
-                (batch, derive(course.seed, "transform", epoch, step))
+                (batch, derive(spec.seed, "transform", epoch, step))
                 for epoch in range(len(self.history), self.epochs)
                 for step, batch in enumerate(self._batches(epoch))
             )
-            yield from feed(course.transform, self.parts, orders, device, processes_for(device))
+            yield from feed(spec.transform, self.parts, orders, device, processes_for(device, self.context.cores))
 
     def _epoch(self, transformed: Iterator[Tensor | None], report: Callable[[float], None]) -> None:
-        course, learner, device, done = self.course, self.learner, self.worker.device, len(self.history)
-        torch.manual_seed(derive(course.seed, "dropout", done))
+        spec = self.spec
+        learner = self.learner
+        device = self.context.device
+        done = len(self.history)
+        torch.manual_seed(derive(spec.seed, "dropout", done))
         self.network.train()
         learner.totals.zero_()
-        lams = mixup_lams(course.seed, course.train.mixup, course.steps, done)
+        lams = mixup_lams(spec.seed, spec.train.mixup, spec.steps, done)
         for step, batch in enumerate(device.put(self._batches(done))):
-            report((done + step / course.steps) / self.epochs)
-            lr_factor = cosine(done * course.steps + step, course.train.epochs * course.steps)
+            report((done + step / spec.steps) / self.epochs)
+            lr_factor = cosine(done * spec.steps + step, spec.train.epochs * spec.steps)
             learner.step(batch, next(transformed), lams[step], lr_factor)
-        train_loss, train_accuracy = (learner.totals / course.steps).tolist()
+        train_loss, train_accuracy = (learner.totals / spec.steps).tolist()
 
-        logits, labels = infer(self.network, self.val.pixels, device), self.val.labels
-        val_loss, probabilities = cross_entropy(logits, torch.tensor(labels)).item(), logits.softmax(1)
+        labels = self.val.labels
+        logits = infer(self.network, self.val.pixels, device)
+        probabilities = logits.softmax(1)
+        val_loss = cross_entropy(logits, torch.tensor(labels)).item()
         if not math.isfinite(train_loss + val_loss):
             raise DivergedError(f"the loss is {train_loss + val_loss} in epoch {done + 1}; try a lower lr")
         accuracy = score("accuracy", labels, probabilities.numpy())
-        chosen = score(course.metric, labels, probabilities.numpy(), course.positive)
+        chosen = score(spec.metric, labels, probabilities.numpy(), spec.positive)
         self.history.append(Epoch(train_loss, train_accuracy, val_loss, accuracy, chosen))
         if self.keep_best and self.kept == done:
             self.best_probabilities = probabilities
@@ -114,10 +129,10 @@ class Training:
         history = torch.tensor([list(asdict(epoch).values()) for epoch in self.history], dtype=torch.float64)
         state = {"history": history, "probabilities": self.best_probabilities, **self.learner.state()}
         state |= {f"best.{name}": tensor for name, tensor in self.best_weights.items()}
-        self.worker.store.save_checkpoint(self.course.key, state)
+        self.context.store.save_checkpoint(self.spec.key, state)
 
     def _resume(self) -> None:
-        state = self.worker.store.checkpoint(self.course.key)
+        state = self.context.store.checkpoint(self.spec.key)
         if state is None or len(state["history"]) > self.epochs:
             return
         for name, tensor in self.learner.state().items():

@@ -20,7 +20,7 @@ from raybench.engine.estimate import ProgressItem, duration, seconds_left
 from raybench.engine.messages import EngineSetup
 from raybench.engine.timing import Pace
 from raybench.storage.store import SCRATCH, Json, Store
-from raybench.storage.task import Cost, Task, Timer
+from raybench.storage.task import NOTICES, Cost, Task, Timer
 
 
 class Progress:
@@ -87,6 +87,9 @@ class Progress:
 
     def poll(self, running: Collection[str]) -> None:
         """Read how far running tasks have come. Where there is no terminal, print a line now and then."""
+        for line in self.store.record(NOTICES) or ():
+            if line not in self._said:
+                self.say(line)
         for item in list(self.items):
             key = item.task.key if item.task else None
             if key in running and (note := self.store.record(f"{SCRATCH}/{key}")) and item.done < 1:

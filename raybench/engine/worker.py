@@ -45,7 +45,8 @@ def execute(pickled: PickledTask, rank: int = 0, size: int = 1, join: Callable[[
             join()
         start = time.perf_counter()
         if size > 1 or task.result(setup.store) is None:  # a process can die between storing and saying so
-            task.run(TaskContext(setup.store, Device.pick(setup.gpu), rank, size))
+            cores = max(1, setup.hardware.cores // setup.trials_per_node)
+            task.run(TaskContext(setup.store, Device.pick(setup.gpu), rank, size, cores))
         outcome = Outcome(key, time.perf_counter() - start, scores=task.scores(setup.store) if rank == 0 else [])
     except Exception as error:
         traceback.print_exc()

@@ -71,10 +71,10 @@ class Device:
 
         It must read and write the same tensors at every call, and never wait for the device.
         """
-        return _Replay(step) if self.graphs else step
+        return Replay(step) if self.graphs else step
 
 
-class _Replay:
+class Replay:
     """Runs a step a few times as it is, so that optimisers and cuDNN settle, and from then on as a graph."""
 
     WARM_UP = 3

@@ -14,7 +14,7 @@ Parameters = Iterable[Tensor] | Iterable[dict[str, Any]]
 
 def adam(
     parameters: Parameters,
-    lr: float | Tensor,
+    lr: float,
     betas: tuple[float, float] = (0.9, 0.999),
     capturable: bool = False,
     decoupled: bool = False,
@@ -25,13 +25,13 @@ def adam(
     return optimizer
 
 
-def sgd(parameters: Parameters, lr: float | Tensor) -> optim.SGD:
+def sgd(parameters: Parameters, lr: float) -> optim.SGD:
     optimizer = optim.SGD(parameters, lr, momentum=0.9, nesterov=True, fused=True)
     _create_state(optimizer, "momentum_buffer")
     return optimizer
 
 
-def rmsprop(parameters: Parameters, lr: float | Tensor, capturable: bool = False) -> optim.RMSprop:
+def rmsprop(parameters: Parameters, lr: float, capturable: bool = False) -> optim.RMSprop:
     """With the constants of Keras, which Fedoruk et al. used."""
     optimizer = optim.RMSprop(parameters, lr, alpha=0.9, eps=1e-7, foreach=True, capturable=capturable)
     _create_state(optimizer, "step", "square_avg")

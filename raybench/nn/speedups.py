@@ -25,13 +25,17 @@ from torch import Tensor
 
 from raybench.config import plugins
 from raybench.errors import first_line
-from raybench.hardware.device import Device, SpeedUp
+from raybench.hardware.device import Device, Replay, SpeedUp
+from raybench.storage.pack import Images
 from raybench.storage.store import Store, digest
 
 TOLERANCES: dict[SpeedUp, float] = {"half": 0.3, "graphs": 0.05}
 """The relative difference that each may make. Half precision rounds, while a graph runs the very same kernels."""
+IMAGES = 256
 LR_FACTOR = 0.01
 """Checks train at this fraction of the learning rate, so that rounding errors do not grow from step to step."""
+HALF_STEPS = 5
+"""Precision shows at once, and plain steps are slow."""
 SECONDS = 25
 """For each speed-up, after its process has imported PyTorch."""
 START_SECONDS = 120
@@ -43,7 +47,7 @@ class Stepper(Protocol):
 
     def step(self) -> None: ...
 
-    def facts(self) -> dict[str, float]:
+    def statistics(self) -> dict[str, float]:
         """Its latest losses and the like."""
 
     def state(self) -> dict[str, Tensor]:
@@ -60,7 +64,13 @@ class Check:
     """All that decides which kernels a step launches. A check's outcome is stored under its digest."""
     build: Callable[[Device], Stepper]
     steps: int
-    """Enough for every graph to be captured and replayed."""
+    """Enough for every graph to run twice: once as it is, then captured and replayed."""
+
+
+def few(images: Images) -> Images:
+    """Evenly spaced, and few enough to be sent to a check's process."""
+    indices = np.linspace(0, len(images.labels) - 1, IMAGES).astype(int)
+    return Images(images.pixels[indices], images.labels[indices])
 
 
 def checked(device: Device, check: Check, store: Store, say: Callable[[str], None]) -> Device:
@@ -110,33 +120,36 @@ def _failure_in_subprocess(device: Device, speed_up: SpeedUp, check: Check) -> s
 
 def failure(device: Device, speed_up: SpeedUp, check: Check) -> str | None:
     """Why `speed_up` cannot be used on `device`, or None if it can. This runs the check in the calling process."""
+    if speed_up == "half":
+        check = replace(check, steps=min(check.steps, HALF_STEPS))
     try:
-        plain_facts, plain_changes = _measure(check, device)
+        plain_statistics, plain_changes = _measure(check, device)
     except Exception as error:
         return f"{UNDECIDED} {_failed(error)}"
     try:
-        facts, changes = _measure(check, device.using(speed_up))
+        statistics, changes = _measure(check, device.using(speed_up))
     except Exception as error:
         return f"it {_failed(error)}"
-    if not np.isfinite([*facts, *changes]).all():
+    if not np.isfinite([*statistics, *changes]).all():
         return "it gave results that are not numbers"
     # Quantiles, as values that should be zero hold only rounding errors: a bias before a batch norm has no gradient.
-    difference = max(_difference(facts, plain_facts, 0.5), _difference(changes, plain_changes, 0.8))
+    difference = max(_difference(statistics, plain_statistics, 0.5), _difference(changes, plain_changes, 0.8))
     return None if difference <= TOLERANCES[speed_up] else f"its results are {difference:.0%} off the plain step's"
 
 
 def _measure(check: Check, device: Device) -> tuple[np.ndarray, np.ndarray]:
-    """The facts after each step, and the distance that each tensor of the state has moved."""
-    gc.collect()  # frees the memory of the one before
+    """The statistics after each step, and the distance that each tensor of the state has moved."""
+    if device.torch.type == "cuda":
+        gc.collect()  # the stepper before this one holds its memory in reference cycles
     torch.manual_seed(0)
     stepper = check.build(device)
     before = _copied(stepper.state())
-    facts: list[float] = []
+    statistics: list[float] = []
     for _ in range(check.steps):
         stepper.step()
-        facts.extend(stepper.facts().values())
+        statistics.extend(stepper.statistics().values())
     after = _copied(stepper.state())
-    return np.array(facts), np.array([(after[name] - before.get(name, 0)).norm().item() for name in after])
+    return np.array(statistics), np.array([(after[name] - before.get(name, 0)).norm().item() for name in after])
 
 
 def _copied(state: Mapping[str, Tensor]) -> dict[str, Tensor]:
@@ -159,6 +172,7 @@ def _main() -> None:
     if device.torch.type == "cuda":
         torch.cuda.set_device(device.torch)
     torch.backends.cudnn.deterministic = True
+    Replay.WARM_UP = 1  # or a GAN's rarest phase would take too long to reach its capture
     signal.alarm(seconds)  # which ends the process, even inside a kernel launch that hangs
     Path(sys.argv[1]).write_text(failure(device, speed_up, check) or "")
 

@@ -128,10 +128,15 @@ class GeneratorTraining(ParallelTask[SnapshotResult]):
             store.drop_checkpoint(checkpoint)
 
     def _trainer(self, context: TaskContext) -> Trainer:
+        from raybench.nn.speedups import checked
+        from raybench.sources.check import generator_check
+
         first = self.snapshots[0]
         real = first.images.open(context.store)
         wanted = np.isin(real.labels, first.labels)
         images = Images(real.pixels[wanted], np.searchsorted(first.labels, real.labels[wanted]))
+        check = generator_check(first.generator, images, len(first.labels), context.size)
+        context.device = checked(context.device, check, context.store, context.say)
         return first.generator.trainer(images, len(first.labels), context.device)
 
     @staticmethod

@@ -21,6 +21,8 @@ if TYPE_CHECKING:
     from raybench.hardware.device import Device
 
 R = TypeVar("R", default=Any)
+NOTICES = f"{SCRATCH}/notices"
+"""The record whose keys are the lines that tasks have for the user."""
 INFERENCE = 1 / 3
 """What a forward pass costs, as a fraction of a training step."""
 
@@ -140,9 +142,17 @@ class TaskContext:
     device: Device
     rank: int = 0
     size: int = 1
+    cores: int = 1
+    """Its part of the node's cores."""
     checkpoints: Timer = field(default_factory=lambda: Timer(60))
     _notes: Timer = field(default_factory=lambda: Timer(3))
     _first: tuple[float, float] | None = None
+
+    def say(self, line: str) -> None:
+        """Have the terminal show `line`, once however many tasks say it."""
+        said = self.store.record(NOTICES) or {}
+        if line not in said:
+            self.store.keep_record(NOTICES, said | {line: True})
 
     def report(self, task: Task, done: float) -> None:
         """Let the progress display know what fraction of `task` is done, and how fast that is growing."""
