@@ -1,6 +1,7 @@
 import io
 import os
 import shutil
+import subprocess
 import zipfile
 from collections import Counter
 
@@ -442,7 +443,14 @@ def test_a_history_of_0_and_1_beside_class_folders_is_no_label(tmp_path):
     assert [file.label for file in list_images(tmp_path).files] == ["ill", "ill", "well"]
 
 
-@pytest.mark.parametrize("text", ["", "NULL", "*|*", "it's", "a: b, {c}", "-1", "é #1", "a\nb", r"_(\d)\.png$", " x"])
+@pytest.mark.parametrize(
+    "text", ["", "NULL", "*|*", "it's", "a: b, {c}", "-1", "é #1", "a\nb", r"_(\d)\.png$", " x", "$HOME", "a$", "\\"]
+)
 def test_lines_to_paste_mean_what_they_say(text):
     settings = {"classes": {text: None, "x": text}, "exclude": [text]}
-    assert parse_yaml(paste(**settings), "") == {"data": settings}
+    lines = paste(**settings)
+    assert parse_yaml(lines, "") == {"data": settings}
+    words = subprocess.check_output(["sh", "-c", r"printf '%s\0' " + lines.partition("# or: ")[2]], text=True).split(
+        "\0"
+    )
+    assert [parse_yaml(word.partition("=")[2], "") for word in words[1::2]] == list(settings.values())

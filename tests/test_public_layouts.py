@@ -1,6 +1,7 @@
 """Stand-ins for public data sets, laid out as they unpack. Rows are invented, and files hold only their own names."""
 
 import re
+import shlex
 import shutil
 import textwrap
 from collections import Counter
@@ -10,9 +11,10 @@ import numpy as np
 import pytest
 
 from raybench import InputError
+from raybench.cli import main
 from raybench.data.inputs import list_inputs
 from raybench.data.settings import Data
-from raybench.study.files import parse_yaml
+from raybench.study.files import parse_yaml, read_study
 
 
 def put(root, paths):
@@ -369,3 +371,13 @@ def test_medmnist_and_its_multi_label_chests(tmp_path, size):
     single, one = (read(file, **offer) for offer in offers(file))
     assert summary(single)[0] == {"0": 3, "1": 3}
     assert summary(one) == ({"0": 6, "other": 6}, 0, splits)
+
+
+def test_init_writes_the_options_that_a_refusal_prints(tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    put(tmp_path, (f"tb/CXR_png/CHNCXR_9{n:03}_{n % 2}.png" for n in range(12)))
+    assert main(["init", "tb"]) == 2
+    options = shlex.split(re.search("# or: (.*)", capsys.readouterr().err)[1])
+    assert main(["init", "tb", *options, "--set", "data.classes={0: clear, 1: 'no'}"]) == 0
+    data = read_study("study.yaml").data
+    assert summary(list_inputs(data, Path(data.path)))[0] == {"clear": 6, "no": 6}

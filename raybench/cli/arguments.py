@@ -23,7 +23,7 @@ def parser() -> ArgumentParser:
 
     _on_study(command("plan", "list a sweep's work, what is stored already, and how long the rest takes"))
 
-    init = command("init", "write a commented study file for your images")
+    init = _with_set(command("init", "write a commented study file for your images"))
     init.add_argument("data", metavar="DATA", help=DATA)
     init.add_argument("--out", default="study.yaml", metavar="FILE", help="default: %(default)s")
 

@@ -2,36 +2,45 @@
 
 from __future__ import annotations
 
-import json
 from collections import Counter
+from collections.abc import Mapping
 from pathlib import Path
+from typing import Any
 
 from raybench.data.inputs import Inputs, list_inputs
+from raybench.data.layouts.advice import as_yaml
 from raybench.data.patient_paths import ORIGINS
-from raybench.errors import some
+from raybench.errors import InputError, some
 from raybench.results.writing import write_new
 from raybench.study.files import PRESETS, read_study
 
 
-def init(data: str | Path, *, out: str | Path = "study.yaml") -> Path:
-    """Write the `default` study for these images to the file `out`, with comments, and return its path."""
-    file, settings = Path(out).expanduser(), read_study("default", data).data
+def init(data: str | Path, *, out: str | Path = "study.yaml", overrides: Mapping[str, Any] | None = None) -> Path:
+    """Write the `default` study for these images to the file `out`, with comments, and return its path.
+
+    `overrides` are keys of `data`, such as `data.classes`, which are written too.
+    """
+    if others := [key for key in overrides or {} if not key.startswith("data.") or key == "data.path"]:
+        raise InputError(f"init takes only settings for reading the data; write {others[0]} in the file afterwards")
+    file, settings = Path(out).expanduser(), read_study("default", data, overrides).data
+    given = settings.model_dump(mode="json", exclude_unset=True, include={key.split(".")[1] for key in overrides or {}})
     path, home = Path(settings.path), file.absolute().parent.resolve()
     inputs = list_inputs(settings, path, ignore=Path("reports", file.stem).resolve())
-    counts = Counter(item.file.label for item in inputs.items)
-    classes = some([f"{_quoted(label)} {count:,}" for label, count in sorted(counts.items())], 10)
+    counts = Counter(item.file.label for item in inputs.items if not item.unwanted)
+    classes = some([f"{as_yaml(label)} {count:,}" for label, count in sorted(counts.items())], 10)
     default = PRESETS["default"].read_text()
     lines = [
-        f"# {len(inputs.items):,} images: {classes}.",
+        f"# {counts.total():,} images: {classes}.",
         "# `raybench plan` says how long this takes, and `raybench sweep` runs it.",
         "data:",
-        f"  path: {_quoted(str(path.relative_to(home) if path.is_relative_to(home) else path))}",
-        *(f"  {line}" for line in _hints(inputs)),
+        f"  path: {as_yaml(str(path.relative_to(home) if path.is_relative_to(home) else path))}",
+        *(f"  {key}: {as_yaml(value)}" for key, value in given.items()),
+        *(f"  {line}" for line in _hints(inputs) if line[2:].partition(":")[0] not in given),
         default[default.index("\nfit:") + 1 :].rstrip(),
     ]
     if len(counts) == 2:
         lines.append(
-            f"# positive: {_quoted(min(counts, key=lambda name: counts[name]))}  # for sensitivity and specificity"
+            f"# positive: {as_yaml(min(counts, key=lambda name: counts[name]))}  # for sensitivity and specificity"
         )
     write_new(file, "\n".join([*lines, ""]).encode())
     return file
@@ -39,7 +48,7 @@ def init(data: str | Path, *, out: str | Path = "study.yaml") -> Path:
 
 def _hints(inputs: Inputs) -> list[str]:
     files = [item.file for item in inputs.items]
-    origins = Counter(item.origin for item in inputs.items)
+    origins = Counter(item.origin for item in inputs.items if not item.unwanted)
     hints = [f"# {ORIGINS[origin]}, for {count:,} images." for origin, count in origins.items() if origin]
     if origins[None]:
         hints.append(f"# {origins[None]:,} images have no patient, unless they are DICOM files that name one.")
@@ -54,10 +63,5 @@ def _hints(inputs: Inputs) -> list[str]:
     return hints
 
 
-def _quoted(text: str) -> str:
-    """JSON's strings are YAML's too."""
-    return json.dumps(text, ensure_ascii=False)
-
-
-def main(data: str, out: str) -> None:
-    print(f"Wrote {init(data, out=out)}.")
+def main(data: str, out: str, overrides: Mapping[str, Any]) -> None:
+    print(f"Wrote {init(data, out=out, overrides=overrides)}.")

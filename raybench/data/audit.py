@@ -52,7 +52,7 @@ def audit(items: Sequence[Item], scans: dict[int, Scanned], data: Data, implausi
     try:
         samples = assign_splits(samples, data.split, data.marks.test if data.marks else 0)
     except InputError as error:
-        raise InputError(f"{error}{_why_no_split(str(error), samples, items, data)}") from None
+        raise InputError(_explained(str(error), samples, items, data)) from None
     mask_problems = ("its mask is implausible: " + samples.sample_id.map(implausible).astype("string")).fillna("")
     samples["note"] = samples.note.where(samples.note != "", mask_problems)
     duplicates = _duplicates(samples, scans, pairs)
@@ -71,25 +71,27 @@ def _subgroups(items: Sequence[Item], headers: Sequence[str]) -> dict[str, list[
     }
 
 
-def _why_no_split(message: str, samples: pd.DataFrame, items: Sequence[Item], data: Data) -> str:
-    """What is behind a refusal to split, and the setting that mends it."""
+def _explained(message: str, samples: pd.DataFrame, items: Sequence[Item], data: Data) -> str:
+    """A refusal to split, with what is behind it and the setting that mends it."""
     named = next((label for label in samples.label.dropna().unique() if f"class '{label}'" in message), None)
     rows = samples[samples.label == named]
     lost = rows.note[rows.split == "excluded"].value_counts()
     if lost.sum() > len(rows) / 2:
         advice = {EMPTY_MASK: paste(view="full"), TWO_LEVEL: paste(two_level="keep")}.get(lost.index[0], "")
-        return f": {lost.iloc[0]:,} of its {len(rows):,} images are excluded ({lost.index[0]}){advice}"
+        count = f"{lost.iloc[0]:,} of its {len(rows):,} images"
+        return f"class '{named}' cannot be split, as {count} are excluded ({lost.index[0]}){advice}"
     own = samples[samples.split.isin(list(NAMES))]
     groups = own.groupby("label").group.nunique()
     if named in (rare := list(groups.index[groups < MIN_PATIENTS])) and len(groups) - len(rare) > 1:
         kept = {key: None if name in rare else name for key, name in data.classes.items()}
         left_out = dict.fromkeys(label for label in rare if label not in data.classes.values())
-        return f". To leave out the classes with fewer than {MIN_PATIENTS} patients:{paste(classes=kept | left_out)}"
+        advice = paste(classes=kept | left_out)
+        return f"{message}. To leave out the classes with fewer than {MIN_PATIENTS} patients:{advice}"
     if any(items[index].origin in INFERRED for index in rows.index):
         given = not data.split.reshuffle and own.split.nunique() > 1
         afresh = f" To split the patients afresh:{paste(split={'reshuffle': True})}\n" if given else " "
-        return f". Patients were inferred from the paths.{afresh}If the paths name no patients:{paste(group='')}"
-    return ""
+        return f"{message}. Patients were inferred from the paths.{afresh}If those name no patients:{paste(group='')}"
+    return message
 
 
 def _reason(item: Item, scan: Scanned | None) -> str:

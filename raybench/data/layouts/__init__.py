@@ -127,7 +127,7 @@ def _only_arrays(path: Path) -> Path | None:
         return None
     if len(arrays) > 1:
         choices = "\nOr:".join(paste(path=str(file)) for file in arrays[:MAX_OFFERS])
-        raise InputError(f"{path} holds {len(arrays)} .npz files. Name one, here or with --data:{choices}")
+        raise InputError(f"{path} holds {len(arrays)} .npz files. Name one:{choices}")
     return arrays[0]
 
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 import re
+import shlex
 import textwrap
 from collections import Counter
 from collections.abc import Mapping, Sequence
@@ -19,17 +20,22 @@ SAMPLE = 2000
 
 
 def paste(**settings: object) -> str:
-    """Keys of `data` as YAML, on lines of their own, to end a message with."""
-    return "\n\n  data:\n" + "".join(f"    {key}: {_flow(value)}\n" for key, value in settings.items())
+    """Keys of `data`, as lines of a study file and as a command's options, to end a message with."""
+    lines = "".join(f"    {key}: {as_yaml(value)}\n" for key, value in settings.items())
+    options = [
+        f"--data {shlex.quote(str(value))}" if key == "path" else f"--set {_quoted(f'data.{key}={as_yaml(value)}')}"
+        for key, value in settings.items()
+    ]
+    return f"\n\n  data:\n{lines}  # or: {' '.join(options)}\n"
 
 
 def for_external(message: str, name: str) -> str:
     """A message with its lines of study moved under an external set."""
 
     def moved(block: re.Match[str]) -> str:
-        return f"  data:\n    external:\n      {name}:\n{textwrap.indent(block[1], '    ')}"
+        return f"  data:\n    external:\n      {as_yaml(name)}:\n{textwrap.indent(block[1], '    ')}"
 
-    return re.sub(r"^  data:\n((?:    (?!exclude:).*\n)+)", moved, message, flags=re.MULTILINE)
+    return re.sub(r"^  data:\n((?:    (?!exclude:).*\n)+)  # or: .*\n", moved, message, flags=re.MULTILINE)
 
 
 def label_offers(paths: Sequence[str]) -> str:
@@ -48,13 +54,18 @@ def label_offers(paths: Sequence[str]) -> str:
     return "".join(list(offers.values())[:MAX_OFFERS])
 
 
-def _flow(value: object) -> str:
+def as_yaml(value: object) -> str:
     """YAML on one line, as a person would type it."""
     if isinstance(value, Mapping):
-        return "{" + ", ".join(f"{_flow(key)}: {_flow(each)}" for key, each in value.items()) + "}"
+        return "{" + ", ".join(f"{as_yaml(key)}: {as_yaml(each)}" for key, each in value.items()) + "}"
     if isinstance(value, list | tuple):
-        return f"[{', '.join(map(_flow, value))}]"
+        return f"[{', '.join(map(as_yaml, value))}]"
     if not isinstance(value, str) or not value.isprintable():
         return json.dumps(value, ensure_ascii=False)
     plain = re.fullmatch(r"-?\w([\w ./-]*\w)?", value) and value.lower() != "null"
     return value if plain else "'" + value.replace("'", "''") + "'"
+
+
+def _quoted(word: str) -> str:
+    """For a shell. Double quotes read better around single ones, where nothing in them would be expanded."""
+    return f'"{word}"' if "'" in word and not re.search(r'["`!]|\$[^\']|\\[\\$]', word) else shlex.quote(word)

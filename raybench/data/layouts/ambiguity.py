@@ -81,5 +81,5 @@ def _labels_in_names(files: list[File]) -> list[str]:
             pairs = {(file.label, *each) for file, each in zip(files, found, strict=True)}
             mixed = Counter(label for label, _ in pairs)
             if 2 * sum(count > 1 for count in mixed.values()) > len(mixed):
-                return [f"'{word}' in the paths" for word in sorted({word for _, word in pairs})]
+                return [" and ".join(sorted({word for _, word in pairs})) + " in the paths"]
     return []

@@ -114,7 +114,7 @@ def _chosen(folder: Path, tables: Sequence[Table]) -> list[Table]:
     rivals = [table for table in tables if len(table.found) > MIN_COVERAGE * len(best.found)]
     if len(rivals) > 1:
         choices = "\nOr:".join(paste(path=str(table.path)) for table in rivals[:4])
-        raise InputError(f"Several tables in {folder} could give the labels. Name one, here or with --data:{choices}")
+        raise InputError(f"Several tables in {folder} could give the labels. Name one:{choices}")
     return [best]
 
 

@@ -91,7 +91,7 @@ def _class_of(label: str, findings: list[str], classes: Classes) -> str | None:
 def _check(files: list[File], counts: Counter[str], mapped: Classes, classes: Classes, source: Path) -> None:
     def share(labels: list[str]) -> str:
         first = next(file for file in files if file.label == labels[0] and not file.unwanted)
-        return f"{sum(counts[label] for label in labels):,} images in {source}, such as {first.path},"
+        return f"{sum(counts[label] for label in labels):,} of the images in {source}, such as {first.path},"
 
     missing = [
         label

@@ -17,8 +17,8 @@ from raybench.results.notes import Note
 CLUTTER = {"__macosx", "thumbs.db", "desktop.ini", "dicomdir"}
 RESULTS = ({".raybench"}, {".raybench.lock"}, {"duplicates.parquet", "shortcuts.parquet"})
 """A folder that has all the files of one of these sets holds raybench's results."""
-EXAMPLES = 20
-"""The most file names that a note keeps."""
+EXAMPLES = 3
+"""The file names that go with a count."""
 
 
 @dataclass(frozen=True)
