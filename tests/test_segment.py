@@ -14,9 +14,9 @@ from raybench.data.segmenter import Segmenter
 from raybench.errors import DivergedError, InputError
 from raybench.segment.augment import augment
 from raybench.segment.checks import mask_problems
-from raybench.segment.components import without_specks
+from raybench.segment.components import SPECK, speck_size, without_specks
 from raybench.segment.network import UNet, check
-from raybench.segment.tasks import Segmentation, SegmenterTraining, dice
+from raybench.segment.tasks import Segmentation, SegmenterResult, SegmenterTraining, dice, two_sided
 from raybench.storage.pack import Images, Pack
 from raybench.storage.store import digest
 from raybench.storage.task import Timer
@@ -43,13 +43,13 @@ def training(store, held_seed=1, **settings):
 
 
 def test_it_learns_to_outline_unseen_images_and_reports_their_dice(worker):
-    unit = training(worker.store, steps=60)
-    unit.run(worker)
-    (segmentation := Segmentation(unit, unit.held_images)).run(worker)
+    task = training(worker.store, steps=60)
+    task.run(worker)
+    (segmentation := Segmentation(task, task.held_images)).run(worker)
     masks = np.unpackbits(worker.store.array(segmentation.key, "masks"), axis=-1, count=SIZE).astype(bool)
     truth = discs(6, 1)[1] > 0
     expected = np.mean([1 - dice_distance(a.ravel(), b.ravel()) for a, b in zip(masks, truth, strict=True)])
-    assert unit.result(worker.store) == {"dice": pytest.approx(expected), "held_out": 6, "trained": 24}
+    assert task.result(worker.store) == SegmenterResult(pytest.approx(expected), held_out=6, trained=24)
     assert expected > 0.9
 
 
@@ -58,7 +58,7 @@ def test_resuming_is_exact_and_held_out_pairs_choose_nothing(worker, monkeypatch
     whole.run(worker)
     reported = []
 
-    def stop_once(unit, done):
+    def stop_once(task, done):
         reported.append(done)
         if len(reported) == 3:
             raise KeyboardInterrupt
@@ -74,10 +74,10 @@ def test_resuming_is_exact_and_held_out_pairs_choose_nothing(worker, monkeypatch
 
 
 def test_a_diverged_segmenter_is_not_stored(worker):
-    unit = training(worker.store, steps=3, lr=1e30)
+    task = training(worker.store, steps=3, lr=1e30)
     with pytest.raises(DivergedError, match="lower"):
-        unit.run(worker)
-    assert unit.result(worker.store) is None
+        task.run(worker)
+    assert task.result(worker.store) is None
 
 
 def test_augmentation_moves_image_and_mask_together():
@@ -121,10 +121,31 @@ def test_keys_follow_the_content_of_files_and_not_their_place(tmp_path):
     assert digest(first) == digest(moved) != digest(changed)
 
 
-def test_specks_go_and_real_pieces_stay():
+def test_specks_go_and_real_components_stay():
     pair = disc(11, 18, 8) | disc(28, 18, 3)
     assert np.array_equal(without_specks(pair | disc(2, 2, 1.5)), pair)
     assert not without_specks(disc(0, 0, 0)).any()
+
+
+def test_a_small_structure_that_the_training_masks_have_is_no_speck():
+    large, small = disc(14, 18, 12), disc(32, 18, 2)
+    assert np.array_equal(without_specks(large | small), large)
+    speck = speck_size(np.stack([large | small] * 3 + [large]))
+    assert np.array_equal(without_specks(large | small | disc(2, 2, 1), speck), large | small)
+    assert speck_size(np.stack([large] * 3 + [large | small])) == SPECK
+
+
+def test_masks_of_one_side_are_learned_without_mirroring(worker):
+    left, right = disc(9, 18, 7), disc(26, 18, 7)
+    assert two_sided((left | right)[None])
+    assert not two_sided(left[None])
+    images = np.random.default_rng(0).normal(160 - 80 * (left | right), 15, (8, SIZE, SIZE)).astype(np.uint8)
+    arrays = [images, np.stack([left] * 8) * np.uint8(255)] * 2
+    packs = (Pack.write(worker.store, Images(array[..., None], np.zeros(8, np.int64)), 1) for array in arrays)
+    task = SegmenterTraining(Segmenter(**TINY, steps=60), *packs, mirror=False)
+    task.run(worker)
+    assert task.result(worker.store).dice > 0.85
+    assert task.key != replace(task, mirror=True).key
 
 
 def test_implausible_masks_get_their_reason():
@@ -137,7 +158,7 @@ def test_implausible_masks_get_their_reason():
         (disc(0, 0, 0), "empty"),
         (disc(18, 18, 3), "far too small"),
         (disc(18, 18, 99), "far too large"),
-        (pair | disc(18, 7, 3), "in too many pieces"),
+        (pair | disc(18, 7, 3), "in too many components"),
         (np.roll(pair, 10, axis=0), "out of place"),
     ]
     masks, reasons = zip(*cases, strict=True)
@@ -150,6 +171,6 @@ def test_one_faulty_example_among_many_excuses_nothing():
     assert mask_problems(examples[-2:], examples) == [None, "far too large"]
 
 
-def test_settings_units_and_doubts_do_not_import_torch():
-    code = "import sys, raybench.segment.tasks, raybench.segment.checks; sys.exit('torch' in sys.modules)"
+def test_planning_masks_imports_neither_torch_nor_scikit_image():
+    code = "import sys, raybench.pipeline.masking; sys.exit(bool({'torch', 'skimage'} & {*sys.modules}))"
     assert subprocess.run([sys.executable, "-c", code], check=False).returncode == 0

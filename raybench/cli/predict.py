@@ -29,6 +29,7 @@ from raybench.report.exports import csv
 from raybench.report.wording import count
 from raybench.results.tables import prediction_columns
 from raybench.results.writing import check_new, write_new
+from raybench.segment.components import SPECK
 from raybench.segment.network import segment
 
 
@@ -97,7 +98,8 @@ def _masks(
         seen = segmenter_pixels(
             read_all(bare, partial(_for_segmenter, listing, segmenter.size), progress), segmenter.size
         )
-        masks = segment(segmenter, chosen.store.weights(stored_key(chosen.store, trained["key"])), seen, device)
+        weights = chosen.store.weights(stored_key(chosen.store, trained["key"]))
+        masks = segment(segmenter, weights, seen, device, trained.get("speck", SPECK))
         predicted_masks = dict(zip(bare, masks, strict=True))
     return lambda file: listing.read_mask(file) if file.masks else Image.fromarray(predicted_masks[file])
 

@@ -13,7 +13,7 @@ class Segmenter(Settings):
     """The folder of images and masks that it learns from."""
     encoder: Backbone = Backbone(name="resnet34")
     size: int = Field(128, ge=32, le=1024)
-    """Pixels a side at which it sees images and draws masks."""
+    """Pixels a side at which it sees images and predicts masks."""
     steps: PositiveInt = 400
     batch_size: int = Field(4, ge=2, le=1024)
     lr: PositiveFloat = 0.001
@@ -25,5 +25,5 @@ class Segmenter(Settings):
         return None if pairs is None else located(pairs, info)
 
     def keyed(self) -> dict[str, Any]:
-        """The pairs count by their pixels, which tasks hold, and not by where they lie."""
+        """The folder's path is left out, since a task's key has the hashes of its pixels."""
         return self.model_dump(mode="json", exclude={"pairs"}) | {"encoder": self.encoder.keyed()}

@@ -1,4 +1,4 @@
-"""Masks for the images that need one and have none: a segmenter learns from pairs, and then draws them."""
+"""Masks for the images that need one and have none: a segmenter is trained on pairs, and predicts them."""
 
 from __future__ import annotations
 
@@ -28,13 +28,14 @@ from raybench.results.notes import Note
 from raybench.results.output import Output
 from raybench.seeds import derive
 from raybench.segment.checks import mask_problems
-from raybench.segment.tasks import Segmentation, SegmenterTraining
+from raybench.segment.components import speck_size
+from raybench.segment.tasks import Segmentation, SegmenterTraining, two_sided
 from raybench.storage.pack import Images, Pack
 from raybench.storage.store import Json, Store, make_key
 from raybench.study.schema import Study
 
 HELD_OUT = 0.2
-"""The share of the pairs' patients on whom Dice is measured."""
+"""The fraction of the pairs' patients on whom Dice is measured."""
 SHOWN = 10
 _PACKS = TypeAdapter(tuple[Pack, ...])
 
@@ -76,20 +77,20 @@ class Masking:
 
 @dataclass(frozen=True)
 class PredictedMasks:
-    """The masks that a segmenter drew."""
+    """The masks that a segmenter predicted."""
 
     task: Segmentation
     facts: Json
     bits: np.ndarray
-    places: dict[str, int]
-    """Each image's place in `bits`, by its name."""
+    indices: dict[str, int]
+    """Each image's index in `bits`, by its name."""
     implausible: dict[str, str]
     """Why a mask is implausible, by its image's name."""
 
     @property
     def masks(self) -> Masks:
         def of(item: Item) -> Image.Image | None:
-            return Image.fromarray(self._mask(item.name)) if item.name in self.places else own_mask(item)
+            return Image.fromarray(self._mask(item.name)) if item.name in self.indices else own_mask(item)
 
         return Masks(of, self.task.key, self.implausible)
 
@@ -97,19 +98,18 @@ class PredictedMasks:
     def notes(self) -> list[Note]:
         reasons = ", ".join(f"{count:,} {reason}" for reason, count in Counter(self.implausible.values()).most_common())
         implausible = f"{len(self.implausible):,} of its masks are implausible ({reasons}); `samples.note` names them"
-        return [
-            Note(f"The segmenter drew the masks of {len(self.places):,} images"),
-            *[Note(implausible)] * bool(self.implausible),
-        ]
+        predicted = Note(f"The segmenter predicted the masks of {len(self.indices):,} images")
+        return [predicted, Note(implausible)] if self.implausible else [predicted]
 
     def examples(self, store: Store) -> dict[str, np.ndarray]:
         """Rows of images, dimmed outside their masks."""
-        pixels, plausible = self.task.images.open(store).pixels, [n for n in self.places if n not in self.implausible]
+        pixels = self.task.images.open(store).pixels
+        plausible = [name for name in self.indices if name not in self.implausible]
         rows = {"plausible": plausible, "implausible": list(self.implausible)}
         return {
             title: np.stack(
                 [
-                    pixels[self.places[name]] // np.where(self._mask(name), 1, 3).astype(np.uint8)[..., None]
+                    pixels[self.indices[name]] // np.where(self._mask(name), 1, 3).astype(np.uint8)[..., None]
                     for name in names[:: max(1, len(names) // SHOWN)][:SHOWN]
                 ]
             )
@@ -118,45 +118,48 @@ class PredictedMasks:
         }
 
     def _mask(self, name: str) -> np.ndarray:
-        bits = self.bits[self.places[name]]
+        bits = self.bits[self.indices[name]]
         return np.unpackbits(bits, axis=-1, count=len(bits)).astype(bool)
 
 
 def masking_for(inputs: Inputs, study: Study, store: Store, progress: Progress) -> Masking | None:
     """None if every image that needs a mask has its own."""
     views, segmenter = [view for view in study.views if view != "full"], study.data.segmenter
-    if not views or not (bare := _bare(inputs)):
+    if not views or not (items := _unmasked(inputs)):
         return None
     if segmenter.pairs is None:
         raise InputError(
             f"the view '{views[0]}' needs a mask for every image, in a `masks` folder or ending in `_mask`, but "
-            f"{len(bare):,} have none: {some([item.name for item in bare], 3)}. To have them drawn, set "
+            f"{len(items):,} have none: {some([item.name for item in items], 3)}. To have them predicted, set "
             "data.segmenter.pairs to a folder of `images` and `masks` to learn from"
         )
     pairs, size = list_pairs(Path(segmenter.pairs)), segmenter.size
-    key = make_key("dataset", [VERSION, "masking", size, study.data.unreadable, pairs.stamp(), inputs.stamp])
-    facts = store.find(key)
-    if not facts or not all(store.has(pack.key) for pack in _PACKS.validate_python(facts["packs"])):
-        seen = read_all(bare, lambda item: for_segmenter(item.listing.read(item.file).image, size), progress)
+    key = make_key("dataset", [VERSION, "segmenter inputs", size, study.data.unreadable, pairs.stamp(), inputs.stamp])
+    stored = store.find(key)
+    if not stored or not all(store.has(pack.key) for pack in _PACKS.validate_python(stored["packs"])):
+        seen = read_all(items, lambda item: for_segmenter(item.listing.read(item.file).image, size), progress)
         if study.data.unreadable == "stop":
             all_read(seen)
-        images = _pack(segmenter_pixels(seen, size), store)
-        packs = (*_pair_packs(pairs, size, store, progress), images)
-        store.write(key, facts := {"packs": _PACKS.dump_python(packs, mode="json")})
-    *learnt, images = _PACKS.validate_python(facts["packs"])
-    task = Segmentation(SegmenterTraining(segmenter, *learnt), images)
+        packs = (*_pair_packs(pairs, size, store, progress), _pack(segmenter_pixels(seen, size), store))
+        examples = packs[1].open(store).pixels[..., 0] > 0
+        fitted = {"mirror": two_sided(examples), "speck": speck_size(examples)}
+        store.write(key, stored := {"packs": _PACKS.dump_python(packs, mode="json")} | fitted)
+    images, masks, held_images, held_masks, unmasked = _PACKS.validate_python(stored["packs"])
+    training = SegmenterTraining(segmenter, images, masks, held_images, held_masks, stored["mirror"], stored["speck"])
+    task = Segmentation(training, unmasked)
     return Masking(study.portable().plugins, task, study.gpu, study.tracking)
 
 
 def predicted_masks(masking: Masking, facts: Json, inputs: Inputs, output: Output) -> PredictedMasks:
-    task, names = masking.task, [item.name for item in _bare(inputs)]
-    bits, key = output.store.array(task.key, "masks"), make_key("dataset", ["doubts", task])
+    task, names = masking.task, [item.name for item in _unmasked(inputs)]
+    bits, key = output.store.array(task.key, "masks"), make_key("dataset", ["mask checks", task])
     if (found := output.local_store.find(key)) is None:
         masks = np.unpackbits(bits, axis=-1, count=bits.shape[1]).view(bool)
-        found = {"reasons": mask_problems(masks, task.trained.masks.open(output.local_store).pixels[..., 0] > 0)}
+        examples = task.trained.masks.open(output.local_store).pixels[..., 0] > 0
+        found = {"reasons": mask_problems(masks, examples, task.trained.speck)}
         output.local_store.write(key, found)
     implausible = {name: reason for name, reason in zip(names, found["reasons"], strict=True) if reason}
-    return PredictedMasks(task, facts, bits, {name: place for place, name in enumerate(names)}, implausible)
+    return PredictedMasks(task, facts, bits, {name: index for index, name in enumerate(names)}, implausible)
 
 
 def for_segmenter(image: Image.Image, size: int) -> np.ndarray:
@@ -171,7 +174,7 @@ def segmenter_pixels(outcomes: Sequence[np.ndarray | InputError], size: int) -> 
     return np.stack([blank if isinstance(each, InputError) else each for each in outcomes])
 
 
-def _bare(inputs: Inputs) -> list[Item]:
+def _unmasked(inputs: Inputs) -> list[Item]:
     return [item for item in inputs.items if not item.file.masks and not item.unwanted]
 
 

@@ -1,21 +1,27 @@
-"""The connected pieces of a mask."""
+"""The connected components of a mask."""
 
-import cv2
 import numpy as np
 
 SPECK = 0.05
-"""A piece with less than this share of the largest one's area is a speck."""
+"""By default, a component with less than this fraction of the largest one's area is a speck."""
 
 
-def components(mask: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """A map that numbers the pieces from 1, their areas with 0 for a speck, and their centres as x and y."""
-    _, numbers, statistics, centres = cv2.connectedComponentsWithStats(mask.astype(np.uint8))
-    areas = statistics[1:, cv2.CC_STAT_AREA]  # the first is the background
-    return numbers, np.where(areas >= SPECK * areas.max(initial=0), areas, 0), centres[1:]
+def component_areas(mask: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """A map that numbers the components from 1, and their areas as fractions of the largest."""
+    from skimage.measure import label  # slow to import, and most studies have no segmenter
+
+    numbers = label(mask)
+    areas = np.bincount(numbers.ravel())[1:]
+    return numbers, areas / areas.max(initial=1)
 
 
-def without_specks(mask: np.ndarray) -> np.ndarray:
+def without_specks(mask: np.ndarray, speck: float = SPECK) -> np.ndarray:
     """A speck in a corner would stretch the box around the mask, and let a burnt-in label show through."""
-    numbers, areas, _ = components(mask)
-    kept: np.ndarray = np.append(False, areas > 0)[numbers]
-    return kept
+    numbers, areas = component_areas(mask)
+    return np.asarray(np.append(False, areas >= speck)[numbers])
+
+
+def speck_size(examples: np.ndarray) -> float:
+    """`SPECK`, or less if most of the masks `examples`, bool [n, size, size], have a component nearly that small."""
+    smallest = [component_areas(mask)[1].min(initial=1) for mask in examples]
+    return min(SPECK, float(np.median(smallest)) / 2)

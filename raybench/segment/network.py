@@ -13,7 +13,7 @@ from raybench.hardware.device import Device
 from raybench.nn.backbones import Normalise, create
 from raybench.nn.inference import infer, place
 from raybench.nn.settings import Backbone
-from raybench.segment.components import without_specks
+from raybench.segment.components import SPECK, without_specks
 
 PIXELS_AT_ONCE = 2**24
 """Logits take four times the memory of masks, so only this many are held."""
@@ -22,7 +22,7 @@ PIXELS_AT_ONCE = 2**24
 class UNet(nn.Module):
     """From uint8 [n, size, size, channel] to logits [n, size, size].
 
-    It climbs back to the encoder's finest features and interpolates from there, which is enough for an organ's outline.
+    The decoder ends at the encoder's finest feature map and interpolates from there, which suffices for an organ.
     """
 
     def __init__(self, encoder: Backbone, size: int) -> None:
@@ -52,15 +52,18 @@ def _convolution(channels: int, width: int) -> list[nn.Module]:
     return [nn.Conv2d(channels, width, 3, padding=1, bias=False), nn.BatchNorm2d(width), nn.ReLU(inplace=True)]
 
 
-def segment(segmenter: Segmenter, weights: dict[str, Tensor], pixels: np.ndarray, device: Device) -> np.ndarray:
+def segment(
+    segmenter: Segmenter, weights: dict[str, Tensor], pixels: np.ndarray, device: Device, speck: float = SPECK
+) -> np.ndarray:
     """bool [n, size, size] for `pixels`, which are uint8 [n, size, size, 1] at the segmenter's size."""
     network = UNet(Backbone(name=segmenter.encoder.name, weights="none"), segmenter.size)
     network.load_state_dict(weights)
     place(network, device)
-    masks, count = np.empty(pixels.shape[:3], bool), PIXELS_AT_ONCE // segmenter.size**2
+    masks = np.empty(pixels.shape[:3], bool)
+    count = PIXELS_AT_ONCE // segmenter.size**2
     for start in range(0, len(pixels), count):
         logits = infer(network, pixels[start : start + count], device).numpy()
-        masks[start : start + count] = [without_specks(each > 0) for each in logits]
+        masks[start : start + count] = [without_specks(each > 0, speck) for each in logits]
     return masks
 
 

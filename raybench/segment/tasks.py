@@ -1,4 +1,4 @@
-"""The tasks of work on masks. Their packs are grey and of the segmenter's size; masks in packs are 0 or 255."""
+"""Training a segmenter, and predicting masks. Packs are grey and of its size, and masks in them 0 or 255."""
 
 from __future__ import annotations
 
@@ -7,6 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from raybench.data.segmenter import Segmenter
+from raybench.segment.components import SPECK
 from raybench.storage.pack import Pack
 from raybench.storage.store import Json
 from raybench.storage.task import INFERENCE, Cost, Done, Task, TaskContext
@@ -17,6 +18,7 @@ class SegmenterResult:
     dice: float = 0
     held_out: int = 0
     trained: int = 0
+    speck: float = SPECK
 
 
 @dataclass(frozen=True)
@@ -29,10 +31,17 @@ class SegmenterTraining(Task[SegmenterResult]):
     masks: Pack
     held_images: Pack
     held_masks: Pack
+    mirror: bool = True
+    """Whether training mirrors images."""
+    speck: float = SPECK
+    """Components below this fraction of a predicted mask's largest are removed."""
 
     def inputs(self) -> Json:
         pairs = {"images": self.images, "masks": self.masks}
-        return {"segmenter": self.segmenter, "held_images": self.held_images, "held_masks": self.held_masks} | pairs
+        held_out = {"held_images": self.held_images, "held_masks": self.held_masks}
+        usual = self.mirror and self.speck == SPECK  # then left out, so that stored segmenters stay valid
+        fitted = {} if usual else {"mirror": self.mirror, "speck": self.speck}
+        return {"segmenter": self.segmenter} | pairs | held_out | fitted
 
     def cost(self) -> Cost:
         return Cost(self.segmenter.steps * self.segmenter.batch_size, ("segmenter",), "generator")
@@ -43,8 +52,8 @@ class SegmenterTraining(Task[SegmenterResult]):
 
         weights = train(self, context)
         images, masks = (pack.open(context.store).pixels for pack in (self.held_images, self.held_masks))
-        overlap = dice(segment(self.segmenter, weights, images, context.device), masks[..., 0] > 0)
-        result = SegmenterResult(float(overlap.mean()), len(images), sum(self.images.counts))
+        overlap = dice(segment(self.segmenter, weights, images, context.device, self.speck), masks[..., 0] > 0)
+        result = SegmenterResult(float(overlap.mean()), len(images), sum(self.images.counts), self.speck)
         self.save(context, result, weights=weights)
         context.store.drop_checkpoint(self.key)
 
@@ -70,8 +79,14 @@ class Segmentation(Task[Done]):
         from raybench.segment.network import segment
 
         weights, pixels = context.store.weights(self.trained.key), self.images.open(context.store).pixels
-        masks = segment(self.trained.segmenter, weights, pixels, context.device)
+        masks = segment(self.trained.segmenter, weights, pixels, context.device, self.trained.speck)
         self.save(context, Done(), {"masks": np.packbits(masks, axis=-1)})
+
+
+def two_sided(masks: np.ndarray) -> bool:
+    """Whether masks, bool [n, size, size], lie where their mirror images do. Those of the left lung alone do not."""
+    coverage = masks.mean(0)
+    return bool(np.minimum(coverage, coverage[:, ::-1]).sum() >= coverage.sum() / 2)
 
 
 def dice(masks: np.ndarray, truth: np.ndarray) -> np.ndarray:

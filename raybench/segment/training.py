@@ -20,9 +20,9 @@ SEED = derive("segmenter")
 WARM_UP = 0.1
 
 
-def train(task: SegmenterTraining, worker: TaskContext) -> dict[str, Tensor]:
+def train(task: SegmenterTraining, context: TaskContext) -> dict[str, Tensor]:
     """The weights after the last step, from the task's checkpoint on if there is one."""
-    settings, store, device = task.segmenter, worker.store, worker.device
+    settings, store, device = task.segmenter, context.store, context.device
     images, masks = (device.put(pack.open(store).pixels) for pack in (task.images, task.masks))
     order = device.put(batches(SEED, len(images), settings.batch_size, settings.steps, epoch=0))
     torch.manual_seed(SEED)
@@ -38,14 +38,14 @@ def train(task: SegmenterTraining, worker: TaskContext) -> dict[str, Tensor]:
             tensor.copy_(checkpoint[name])
 
     for step in range(done, settings.steps):
-        worker.report(task, step / settings.steps)
+        context.report(task, step / settings.steps)
         torch.manual_seed(derive(SEED, "dropout", step))
-        pixels, targets = augment(images[order[step]], masks[order[step]], derive(SEED, "augment", step))
-        optimizer.param_groups[0]["lr"] = settings.lr * _rate((step + 0.5) / settings.steps)
+        pixels, targets = augment(images[order[step]], masks[order[step]], derive(SEED, "augment", step), task.mirror)
+        optimizer.param_groups[0]["lr"] = settings.lr * _lr_factor((step + 0.5) / settings.steps)
         optimizer.zero_grad()
         _loss(network(pixels), targets).backward()
         optimizer.step()
-        if worker.checkpoints.due():
+        if context.checkpoints.due():
             store.save_checkpoint(task.key, state | {"steps": torch.tensor(step + 1)})
 
     weights = network.state_dict()
@@ -54,7 +54,7 @@ def train(task: SegmenterTraining, worker: TaskContext) -> dict[str, Tensor]:
     return weights
 
 
-def _rate(done: float) -> float:
+def _lr_factor(done: float) -> float:
     """A linear rise to 1, then half a cosine down to 0."""
     return done / WARM_UP if done < WARM_UP else (1 + math.cos(math.pi * (done - WARM_UP) / (1 - WARM_UP))) / 2
 
