@@ -134,6 +134,15 @@ def test_beating_one_baseline_of_two_is_said_plainly(tmp_path):
     assert "It was not shown to beat classical" in text
 
 
+def test_a_scenario_that_beats_one_baseline_and_loses_to_the_other(results):
+    verdicts = results.verdicts.assign(
+        verdict=results.verdicts.verdict.replace({"better": "inconclusive", "worse": "better"})
+    )
+    lost = verdicts.query("scenario == 'gan'").assign(baseline="classical", verdict="worse")
+    text = answer(replace(results, verdicts=pd.concat([verdicts, lost], ignore_index=True)))
+    assert text.startswith("Train with classical. On the test set (60 cases) it beat gan, which in turn beat")
+
+
 PERFECT = "split == 'val' and scenario == '{}'"
 
 
@@ -151,7 +160,9 @@ def test_without_a_gain_the_baseline_is_recommended_and_the_rest_is_bounded(tmp_
     scenarios["b"] = fabricated.scenario(1.4, add={"warp": "2x"})
     results = fabricated.results(tmp_path, scenarios)
     text, (a, b) = answer(results), results.verdicts.itertuples()
-    assert text.startswith("Train with none. No scenario was shown to beat it in balanced accuracy on the test set")
+    assert text.startswith(
+        "Train with the baseline, none. No scenario was shown to beat it in balanced accuracy on the test set"
+    )
     assert f"rules out a gain of more than {100 * a.ci_high:.1f} points for a and {100 * b.ci_high:.1f} points" in text
     assert f"about {a.needs_groups:,} test cases (now 60)" in text and "promising" not in text
 

@@ -102,7 +102,7 @@ class Answer:
 
     @cached_property
     def _candidates(self) -> list[Arm]:
-        """Plain baselines and the scenarios that beat one of theirs, less those that lost a comparison."""
+        """Plain baselines and the scenarios that did better than one, less those that lost a comparison."""
         better, worse = self._with("better"), self._with("worse")
         judged = self._main[~self._main["control"]]
         plain = _arms(self._main, "baseline") - _arms(judged)
@@ -110,8 +110,15 @@ class Answer:
         rescued = {
             (row.model, row.scenario) for row in judged.itertuples() if (row.model, row.baseline) in self._collapsed
         }
-        chosen = (plain | _arms(better) | rescued) - _arms(better, "baseline") - _arms(worse) - self._collapsed
+        ahead = _arms(better) | rescued | {(row.model, row.baseline) for row in self._overtaken}
+        chosen = (plain | ahead) - _arms(better, "baseline") - _arms(worse) - self._collapsed
         return [arm for arm in self._collapses.index if arm in chosen and arm[1] not in self.less_data]
+
+    @cached_property
+    def _overtaken(self) -> list[Any]:
+        """The verdicts in which a scenario that beat one of its baselines lost to another."""
+        winners = _arms(self._with("better"))
+        return [row for row in self._with("worse").itertuples() if (row.model, row.scenario) in winners]
 
     def _with(self, verdict: str) -> pd.DataFrame:
         return self._findings[self._findings["verdict"] == verdict]
@@ -126,7 +133,9 @@ class Answer:
         own = self._findings[(self._findings["model"] == model) & (self._findings["scenario"] == scenario)]
         won, rest = own[own["verdict"] == "better"], own[own["verdict"] != "better"]
         where = f"{split_name(self._splits[0])} ({count(self._main['groups'].iloc[0], self.unit)})"
-        yield f"Train {model} with {scenario}." if self._several_models else f"Train with {scenario}."
+        plain = self.recommended not in _arms(self._main)
+        name = f"the baseline, {scenario}" if plain else scenario
+        yield f"Train {model} with {name}." if self._several_models else f"Train with {name}."
         if len(won):
             first, *others = won.itertuples()
             caveat = ", with this one generator," if scenario in self.one_generator else ""
@@ -136,9 +145,11 @@ class Answer:
             if len(rest):
                 rivals = listing([f"{row.baseline} ({wording.gain(row)})" for row in rest.itertuples()])
                 yield f"It was not shown to beat {rivals}, which may do as well."
-        elif self.recommended in _arms(self._main, "baseline") - _arms(self._main):
+        elif plain:
             metric = wording.metric_name(self._main["metric"].iloc[0], self.positive)
             yield f"No scenario was shown to beat it in {metric} on {where}."
+        elif beaten := [row.scenario for row in self._overtaken if (row.model, row.baseline) == self.recommended]:
+            yield f"On {where} it beat {listing(beaten)}, which in turn beat another baseline."
         else:
             yield "Unlike its baseline it did not collapse; no gain over a working baseline was shown."
         if len(self._candidates) > 1:
@@ -199,6 +210,8 @@ class Answer:
         ]
         if sizes:
             yield f"If the observed differences hold, a verdict would take {'; '.join(sizes)}."
+        if "fold" not in self.metrics and tested["needs_groups"].notna().any():
+            yield f"Cross-validation would test every {self.unit} of the data set."
         for note, own in undecided.groupby("note", sort=False):
             yield f"No test was possible for {count(len(own), 'comparison')}, as {note}."
 

@@ -1,5 +1,6 @@
 """How the results came about, in paragraphs for a paper."""
 
+import re
 from collections.abc import Iterator, Mapping
 from typing import Any
 
@@ -8,6 +9,7 @@ from raybench.report.blocks import Block
 from raybench.report.overview import Overview, repeats
 from raybench.report.sections.search import winning_settings
 from raybench.report.wording import amount, count, listing, plain
+from raybench.results.notes import Note
 from raybench.results.tables import CROSS_VALIDATION, MARKED
 
 _VIEWS = {
@@ -70,6 +72,7 @@ def _data(overview: Overview) -> Iterator[str]:
 def _audit(overview: Overview) -> Iterator[str]:
     results = overview.results
     where = "fold" if overview.folds else "split"
+    yield from (_sentence(note) for note in results.notes if note.topic == "patients")
     if overview.leakage:
         yield (
             f"Duplicate images were kept in one {where}. Patient identifiers were not available for all images, so "
@@ -77,12 +80,17 @@ def _audit(overview: Overview) -> Iterator[str]:
         )
     else:
         yield f"All images of a patient, and all duplicates of an image, were kept in one {where}."
-    exclusions = [note.text for note in results.notes if note.topic == "excluded"]
-    yield from (f"{text}." for text in exclusions)
+    exclusions = [_sentence(note) for note in results.notes if note.topic == "excluded"]
+    yield from exclusions
     if not exclusions and (excluded := int((results.samples["split"] == "excluded").sum())):
         yield f"We excluded {count(excluded, 'further image')}."
     for probe in overview.shortcuts:
         yield audit.shortcut_sentence(probe)
+
+
+def _sentence(note: Note) -> str:
+    """Without its pointer to a setting, which a paper's reader cannot follow."""
+    return re.sub(r" \(see [\w.]+\)", "", note.text) + "."
 
 
 def _images(overview: Overview) -> Iterator[str]:
