@@ -15,6 +15,7 @@ from benchmarks import gan
 from benchmarks.commands import commands
 from benchmarks.frechet import frechet
 from benchmarks.gpu import gpu
+from benchmarks.host import host
 from benchmarks.measure import Row
 from benchmarks.preparation import preparation
 from benchmarks.scheduling import scheduling
@@ -43,6 +44,7 @@ def main() -> int:
         "preparation",
         "commands",
         "scheduling",
+        "host",
     ]
     parser = argparse.ArgumentParser("python -m benchmarks", description=__doc__)
     parser.add_argument("names", nargs="*", help=f"any of {', '.join(on_cpu)}, which are the default, and gpu")
@@ -62,6 +64,7 @@ def main() -> int:
         "commands": partial(commands, images=options.images),
         "preparation": partial(preparation, images=options.images),
         "scheduling": scheduling,
+        "host": host,
         "gpu": partial(gpu, nvidia=options.nvidia),
     }
     if unknown := set(options.names) - set(benchmarks):

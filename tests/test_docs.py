@@ -56,7 +56,7 @@ def shrunk(study):
         scenario["add"] = dict.fromkeys(scenario["add"], "4")
     return type(study).model_validate(
         settings
-        | {"models": [TINY], "seeds": 2, "train": settings["train"] | {"epochs": 1, "min_steps": 0}}
+        | {"models": [TINY], "seeds": 3, "train": settings["train"] | {"epochs": 1, "min_steps": 0}}
         | {"quality": {"features": TINY | {"size": 16}, "samples": 4, "similarity": 0}, "saliency": "none"}
     )
 
@@ -107,7 +107,7 @@ def test_the_commands_and_programs_for_your_own_data(desk):
             assert main(words) == 0, line
             ran.add(tuple(words))
     assert {words[0] for words in ran} >= {"audit", "init", "plan", "sweep", "predict", "export", "generate", "compare"}
-    for program in blocks("python"):
+    for program in blocks("python", [page for page in pages if page.stem != "plugins"]):  # those have their own tests
         exec(program, {})
 
 
@@ -130,7 +130,9 @@ def test_the_other_commands_have_valid_arguments_and_studies(line, words):
         assert files.read_study(options.study and ROOT / options.study, options.data, overrides).scenarios
 
 
-@pytest.mark.parametrize("text", blocks("yaml"), ids=lambda text: text[:40])
+@pytest.mark.parametrize(
+    "text", blocks("yaml", [page for page in PAGES if page.stem != "plugins"]), ids=lambda text: text[:40]
+)
 def test_every_piece_of_a_study_file_is_valid(text, tmp_path):
     (tmp_path / "googlenet.pth").touch()
     (tmp_path / "study.yaml").write_text(

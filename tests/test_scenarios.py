@@ -20,7 +20,7 @@ def sweep(study, out, **overrides):
 
 
 def test_sources_are_fitted_on_each_fraction_alone_with_equal_effort(swept, copy, inline):
-    results = sweep(swept.study, copy, fractions=[0.5, 1], seeds=2)
+    results = sweep(swept.study, copy, fractions=[0.5, 1], seeds=3)
     assert results.runs.groupby("scenario").real.first()[["gan", "gan @ 50%"]].tolist() == [48, 24]
     assert results.runs.steps.nunique() == 1
     assert set(results.search.fraction) == set(results.snapshots.fraction) == {0.5, 1}
@@ -80,7 +80,7 @@ def test_a_segmenter_masks_bare_images_and_a_hospitals_dicom_stays_anonymous(inl
         "data.external.hospital": {"path": "dicom", "classes": {"well": "clear", "ill": "haze"}},
         "scenarios": {"none": {}, "masked": {"view": "masked"}, "mixed": {"view": "masked", "transform": "mixed"}},
         "saliency": "grad-cam",
-        "seeds": 2,
+        "seeds": 3,
     }
     with pytest.raises(InputError, match=r"92 have none.*data\.segmenter\.pairs"):
         sweep(study, tmp_path / "out", **settings)
@@ -93,7 +93,7 @@ def test_a_segmenter_masks_bare_images_and_a_hospitals_dicom_stays_anonymous(inl
         ["hospital", "mixed", "masked"],
         ["test", "mixed", "masked"],
     ]
-    assert len(results.attention) == 3 * 2 * 2
+    assert len(results.attention) == 3 * 3 * 2
     assert results.samples.query("split == 'hospital'").group.value_counts().tolist() == [2] * 4
     assert not [file for file in results.folder.rglob("*") if file.is_file() and b"SECRET" in file.read_bytes()]
     assert "SECRET" not in results.samples.to_csv()
@@ -117,7 +117,7 @@ def made(tmp_path):
             )
     source = {"kind": "folder", "path": str(tmp_path / "made")}
     scenarios = {"none": {}, "diffusion": {"add": {"other": "balance"}}}
-    return {"data.view": "full", "data.size": 32, "sources.other": source, "scenarios": scenarios, "seeds": 2}
+    return {"data.view": "full", "data.size": 32, "sources.other": source, "scenarios": scenarios, "seeds": 3}
 
 
 def plant(swept, tmp_path, split, count):
