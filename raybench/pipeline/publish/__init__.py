@@ -32,7 +32,7 @@ def publish(
     store = output.store
     tables = tabulate(findings, study, dataset, store)
     shown = list(pictures(findings, study, dataset, masks, output))
-    provenance = _provenance(study, dataset, tables, store.record("environment") or environment()) | {
+    provenance: Json = _provenance(study, dataset, tables, store.record("environment") or environment()) | {
         "notes": [note.stored() for note in dataset.audit.notes + (masks.notes if masks else [])],
         "fitted": fitted,
         "plugins": [_plugin(plugin, study) for plugin in study.plugins],
