@@ -79,9 +79,7 @@ def stand_in_for_own_data(desk):
 def stand_in_for_papers_data(desk):
     write_images(desk / "COVID-19_Radiography_Dataset", {"COVID": 30, "Normal": 30})
     (write_images(desk / "pairs", {"any": 12}) / "any").rename(desk / "lung-masks")
-    for label, (covidx, ct, hospital) in enumerate(
-        [("negative", "NonCOVID", "healthy"), ("positive", "COVID", "COVIDy")]
-    ):
+    for label, (covidx, ct) in enumerate([("negative", "NonCOVID"), ("positive", "COVID")]):
         for n in range(12):
             image, name = Image.fromarray(phantom(label, np.random.default_rng([label, n])).pixels), f"{label}-{n}.png"
             for folder, listing, line in [
@@ -93,9 +91,9 @@ def stand_in_for_papers_data(desk):
                 image.save(Path(folder, name))
                 with Path(listing).open("a") as lines:
                     print(line, file=lines)
-        for n in range(2):
-            pixels = phantom(label, np.random.default_rng([9, label, n])).pixels
-            write_dicom(desk / "hospital" / hospital / f"PA{n}" / "IM0", pixels, f"{label}{n}")
+    for n in range(4):
+        pixels = phantom(1, np.random.default_rng([9, n])).pixels
+        write_dicom(desk / "hospital/COVIDy" / f"PA{n}" / "IM0", pixels, f"h{n}")
 
 
 def test_the_commands_and_programs_for_your_own_data(desk):

@@ -7,7 +7,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from raybench.data.layouts.advice import paste
+from raybench.data.layouts.advice import label_offers, paste
 from raybench.data.layouts.columns import label_columns, usual
 from raybench.data.layouts.covid import covidx_lists, is_covid_ct, list_covid_ct, list_covidx
 from raybench.data.layouts.folders import list_classes, list_folder, unwrapped, wrappers
@@ -62,20 +62,21 @@ def list_directory(
     headed = [table for table in labelled if usual(table.cells, "label")]
     if headed and not layout.columns.get("label") and _coverage(headed) >= MIN_COVERAGE * _coverage(labelled):
         labelled = headed
-    inner = unwrapped(chain, least_classes, layout.classes)
-    try:
-        folders = list_classes(tree, inner, least_classes, excluded)
-    except InputError as error:
-        usable = labelled or named
-        if not usable or _coverage(usable) < MIN_COVERAGE * len(separate(tree.images)[0]):
-            problems += [f"{name} is not unpacked" for name in tree.others if name.lower().endswith(ARCHIVES)]
-            causes = f"\nThis may be why: {some(problems, 3, '; ')}" if problems else ""
-            raise InputError(f"{error}{causes}") from None
-        return reader.list_tables(_chosen(path, usable))
     if layout.columns.get("label"):
         if not named:
             raise InputError(f"columns.label is for label tables, and none in {path} names its images")
         return reader.list_tables(_chosen(path, labelled or named))
+    inner = unwrapped(chain, least_classes, layout.classes)
+    try:
+        folders = list_classes(inner, least_classes, excluded)
+    except InputError as error:
+        usable = labelled or named
+        covered = _coverage(usable) / MIN_COVERAGE
+        if not usable or (covered < len(tree.images) and covered < len(separate(tree.images)[0])):  # without masks
+            problems += [f"{name} is not unpacked" for name in tree.others if name.lower().endswith(ARCHIVES)]
+            causes = f"\nThis may be why: {some(problems, 3, '; ')}" if problems else ""
+            raise InputError(f"{error}{causes}{label_offers(separate(tree.images)[0])}") from None
+        return reader.list_tables(_chosen(path, usable))
     if _coverage(labelled) >= MIN_COVERAGE * len(folders.files) and not any(_agree(t, folders) for t in labelled):
         classes = sorted({file.label for file in folders.files})
         if all(map(STORAGE.search, classes)):

@@ -16,9 +16,11 @@ from raybench.data.layouts.tree import Tree, refuse_volumes
 from raybench.errors import InputError, some
 
 
-def list_classes(outer: Tree, tree: Tree, least_classes: int, excluded: Callable[[str], bool]) -> Listing:
-    """Read `[<split>/]<class>/**` or `<class>/<split>/**` in `tree`, which is `outer` or lies in it."""
-    classes = {label for folder in tree.folders if (label := _class(folder)) and not excluded(folder)}
+def list_classes(tree: Tree, least_classes: int, excluded: Callable[[str], bool]) -> Listing:
+    """Read `[<split>/]<class>/**` or `<class>/<split>/**`."""
+    tops = [folder for folder in tree.folders if folder.count("/") < 3]
+    classes = {label for folder in tops if (label := _class(folder)) and not excluded(folder)}
+    _check_number(tree, classes, least_classes)
     places = {folder: _class(folder) for folder in {_folder(path) for path in tree.images}}
     images, masks, strays = separate([path for path in tree.images if places[_folder(path)]], has_classes=True)
     splits = _splits(images, shallow=True)
@@ -27,8 +29,9 @@ def list_classes(outer: Tree, tree: Tree, least_classes: int, excluded: Callable
     skipped = sorted(tree.others + loose + strays)
     wanted = [file for file in files if not excluded(file.path)] or files
     classes -= {file.label for file in files} - {file.label for file in wanted}
-    if problem := _problem(tree, wanted, classes, least_classes) or other_reading(tree.root, wanted):
-        raise InputError(problem + label_offers(separate(outer.images)[0]))
+    _check_number(tree, classes, least_classes)
+    if problem := _problem(tree, wanted, classes) or other_reading(tree.root, wanted):
+        raise InputError(problem)
     check_counts(tree.root, classes=len(classes))
     return Listing(tree.root, files, skipped, tree.notes, tree.copies)
 
@@ -103,13 +106,19 @@ def _splits(images: list[str], shallow: bool) -> list[str | None]:
     return [found[_folder(path)] for path in images]
 
 
-def _problem(tree: Tree, files: list[File], classes: set[str], least: int) -> str | None:
+def _check_number(tree: Tree, classes: set[str], least: int) -> None:
+    if len(classes) < least:
+        if not tree.images:
+            refuse_volumes(tree.root, tree.others)
+        found = f"only '{min(classes)}'" if classes else "none"
+        needed = ", at least two" if least > 1 else ""
+        raise InputError(f"{tree.root} should hold one folder per class{needed}, but has {found}.")
+
+
+def _problem(tree: Tree, files: list[File], classes: set[str]) -> str | None:
     root, empty = tree.root, sorted(classes - {file.label for file in files})
     if empty or not files:
         refuse_volumes(root, tree.others)
-    if len(classes) < least:
-        found = f"only '{min(classes)}'" if classes else "none"
-        return f"{root} should hold one folder per class{', at least two' if least > 1 else ''}, but has {found}."
     if {"images", "masks"} <= {label.lower() for label in classes}:
         return f"{root} holds `images` and `masks`, not classes; each class needs its own folder."
     if empty:

@@ -104,7 +104,7 @@ def tables_in(
     crowded = Counter(path.rpartition("/")[0] for path in paths)
     paths = [p for p in paths if crowded[p.rpartition("/")[0]] <= MAX_TABLES and "submission" not in p.lower()]
     files = [tree.root / path for path in paths if tree.root / path != but]
-    stems = {_base(image) for image in images} if files else set()
+    stems = set(map(_base, {image.rpartition("/")[2] for image in images})) if files else set()
     tables, problems = [], []
     for file in files:
         try:
