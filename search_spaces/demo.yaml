@@ -3,7 +3,7 @@ data:
   path: <phantoms>
   size: 32
   view: crop
-  split: {val: 30, test: 40}
+  split: {val: 30, test: 115}  # leaves 20 effusions to learn from, beside 350 clear chests
   group: 'patient(\d+)'
 sources:
   copies: {kind: duplicate}
@@ -28,7 +28,7 @@ scenarios:
   classical: {add: {classical: balance}, against: [none, balanced]}
   gan: {add: {stylegan: balance}, against: [none, balanced]}
 models: [{name: tiny_cnn, weights: none}]
-train: {epochs: 9, lr: 0.003}
+train: {epochs: 9, min_steps: 200, lr: 0.003}
 seeds: 5
 quality:
   features: {name: tiny_cnn, weights: none}
