@@ -115,13 +115,16 @@ def test_only_pretrained_networks_without_batch_norm_get_a_low_rate(name, low):
     assert default_lr(network, Train(freeze=True)) >= 1e-3
 
 
-def test_a_scheduled_step_never_waits_for_its_device(spec, worker):
+def test_a_scheduled_step_never_waits_for_its_device(spec, worker, monkeypatch):
+    """The meta device lacks the fused kernel that takes the rate as a tensor, so that is only watched."""
+    rates = []
+    monkeypatch.setattr(torch, "_fused_adamw_", lambda *_, lr, **__: rates.append(lr))
     train = Train(batch_size=4, weight_decay=0.1)
     learner = Learner(
         initialise(TINY, train, 16, 2), train, [spec.real.open(worker.store)], Device(torch.device("meta"))
     )
     learner.step(torch.zeros(4, dtype=torch.long, device="meta"), lr_factor=0.5)
-    assert all(group["lr"] is learner.lr for group in learner.optimizer.param_groups)
+    assert [rate is learner.lr for rate in rates] == [True, True]
 
 
 def test_settings_that_are_off_leave_the_key_of_format_2():

@@ -80,7 +80,7 @@ def test_a_step_with_options_equals_a_plain_one(worker, parts, options, fed):
 
 def test_options_neither_wait_for_the_device_nor_replace_the_tensors_that_a_graph_reads(parts):
     network = Classifier(TINY, "linear", 16, 3)
-    learner = Learner(network, Train(batch_size=4, **ALL), parts, Device(torch.device("meta")), fed=True)
+    learner = Learner(network, Train(**PLAIN, batch_size=4, **ALL), parts, Device(torch.device("meta")), fed=True)
     tensors = {name: value for name, value in vars(learner).items() if isinstance(value, torch.Tensor)}
     learner.step(torch.zeros(4, dtype=torch.long, device="meta"), torch.tensor(parts[1].pixels), 0.3)
     assert all(parameter.grad.is_meta for parameter in network.parameters())

@@ -29,8 +29,9 @@ from raybench.hardware.device import Device, Replay, SpeedUp
 from raybench.storage.pack import Images
 from raybench.storage.store import Store, digest
 
-TOLERANCES: dict[SpeedUp, float] = {"half": 0.3, "graphs": 0.05}
-"""The relative difference that each may make. Half precision rounds, while a graph runs the very same kernels."""
+TOLERANCES: dict[SpeedUp, tuple[float, float]] = {"half": (0.2, 0.5), "graphs": (0.05, 0.05)}
+"""The relative differences allowed in the losses and in the state. A graph runs the very same kernels, while sound
+bfloat16 changes MobileNetV3's by 0.07 and 0.27."""
 IMAGES = 256
 LR_FACTOR = 0.01
 """Checks train at this fraction of the learning rate, so that rounding errors do not grow from step to step."""
@@ -133,8 +134,10 @@ def failure(device: Device, speed_up: SpeedUp, check: Check) -> str | None:
     if not np.isfinite([*statistics, *changes]).all():
         return "it gave results that are not numbers"
     # Quantiles, as values that should be zero hold only rounding errors: a bias before a batch norm has no gradient.
-    difference = max(_difference(statistics, plain_statistics, 0.5), _difference(changes, plain_changes, 0.8))
-    return None if difference <= TOLERANCES[speed_up] else f"its results are {difference:.0%} off the plain step's"
+    differences = _difference(statistics, plain_statistics, 0.5), _difference(changes, plain_changes, 0.8)
+    if np.less_equal(differences, TOLERANCES[speed_up]).all():
+        return None
+    return f"its results are {max(differences):.0%} off the plain step's"
 
 
 def _measure(check: Check, device: Device) -> tuple[np.ndarray, np.ndarray]:
