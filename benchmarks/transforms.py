@@ -23,7 +23,7 @@ from raybench.hardware.device import Device
 from raybench.hardware.machine import cores
 from raybench.storage.pack import Images
 
-SIZE, BATCH, STEPS = 224, 32, 60
+SIZE, BATCH, STEPS = 128, 32, 60
 RATE = 2000
 """The images per second of a simulated device, if sleeps ended on time."""
 OPERATIONS = 100
