@@ -1,6 +1,6 @@
 # Kloska, Tarczewska, Giełczyk, Kloska and Michalski (2023), Polish Journal of Radiology 88.
 # raybench sweep kloska-2023 --data COVIDx-CXR-2 --set data.segmenter.pairs=LUNG_MASKS \
-#     --set 'data.external.hospital={path: DICOM, classes: {COVIDy: positive, OTHER_FOLDER: negative}}'
+#     --set 'data.external.hospital={path: DICOM, classes: {COVIDy: positive}}'
 data:
   size: 224
   colour: false

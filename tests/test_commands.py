@@ -13,13 +13,18 @@ import torchvision
 from PIL import Image
 from safetensors import safe_open
 from safetensors.torch import load_file
-from studies import BARE, CLASSES, command, stored, write_images
+from studies import BARE, CLASSES, command, noise_pack, stored, write_images
 
 import raybench
 from raybench import InputError
+from raybench.classify.settings import Train
+from raybench.classify.spec import TrainingSpec
+from raybench.classify.tasks import Run
 from raybench.cli import main
 from raybench.data.inputs import Inputs, Item
 from raybench.data.layouts import list_images
+from raybench.engine.timing import Timing
+from raybench.nn.settings import Backbone
 from raybench.results.output import Output
 from raybench.sources.stylegan import StyleGAN
 from raybench.storage.pack import Pack
@@ -39,32 +44,77 @@ def test_init_writes_the_default_study_with_what_it_saw(tmp_path, monkeypatch):
         raybench.init(root)
 
 
+def fitted_to(swept, images, on_gpu=False, splits=("train",), per_patient=1, **overrides):
+    listing = list_images(swept.study.parent / "images")
+    items = [
+        Item(
+            listing,
+            listing.files[0],
+            str(n),
+            str(n % 2),
+            splits[n % len(splits)],
+            patient=f"{n % 2}-{n // (2 * per_patient)}",
+        )
+        for n in range(images)
+    ]
+    return fit(read_study("default", "x", overrides), Inputs(items, [listing]), on_gpu)
+
+
 @pytest.mark.parametrize(
     ("images", "on_gpu", "expected"),
-    [(100, False, (64, 25, 25, 30)), (200_000, False, (64, 10_000, 5, 100)), (200_000, True, (64, 10_000, 5, 2000))],
+    [
+        (100, False, (96, "mobilenetv3_small_100", 10, 30)),
+        (200_000, False, (96, "mobilenetv3_small_100", 5, 100)),
+        (200_000, True, (128, "efficientnet_b0", 5, 2000)),
+    ],
 )
 def test_the_default_study_is_fitted_to_data_and_hardware(swept, images, on_gpu, expected):
-    study = read_study("default", swept.study.parent / "images")
-    listing = list_images(swept.study.parent / "images")
-    items = [Item(listing, listing.files[0], str(n), str(n % 2), "train") for n in range(images)]
-    fitted, said = fit(study, Inputs(items, [listing]), on_gpu)
+    fitted, said = fitted_to(swept, images, on_gpu)
     gan = fitted.sources["stylegan"]
-    assert (fitted.data.size, fitted.data.split.test * images, fitted.train.epochs, gan.kimg) == expected
-    assert (gan.max_width == 512) == on_gpu
+    assert (fitted.data.size, fitted.models[0].name, fitted.train.epochs, gan.kimg) == expected
+    assert (gan.resolution, gan.max_width == 512) == (64, on_gpu)
     assert f"kimg {gan.kimg}" in " ".join(said)
-    own = read_study("default", "x", {"data.size": 24, "sources.stylegan.kimg": 7})
-    kept, _ = fit(own, Inputs(items, [listing]), on_gpu)
-    assert (kept.data.size, kept.sources["stylegan"].kimg) == (24, 7)
+    kept, _ = fitted_to(swept, 100, on_gpu, models="vgg16", **{"data.size": 24, "sources.stylegan.kimg": 7})
+    assert (kept.data.size, kept.models[0].name, kept.sources["stylegan"].kimg) == (24, "vgg16", 7)
+
+
+@pytest.mark.parametrize(
+    ("images", "options", "folds"),
+    [
+        (750, {}, 5),
+        (750, {"splits": ("train", "train", "val")}, 5),
+        (9000, {"per_patient": 2}, 5),
+        (5000, {}, None),
+        (750, {"splits": ("train", "train", "test")}, None),
+        (750, {"splits": ("train", "train", "test"), "data.split.folds": 4}, 4),
+        (750, {"data.split.folds": None}, None),
+        (750, {"data.split.test": 0.3}, None),
+        (100, {"per_patient": 10}, None),
+        (750, {"sources.stylegan": {"kind": "folder", "path": "elsewhere"}}, None),
+    ],
+)
+def test_the_default_study_cross_validates_small_sets_that_bring_no_test_set(swept, images, options, folds):
+    fitted, _ = fitted_to(swept, images, **options)
+    assert (fitted.data.split.folds, fitted.seeds) == (folds, 3 if folds else 5)
 
 
 def test_plan_tells_stored_work_from_missing_and_trains_nothing(swept, copy):
     assert raybench.plan(swept.study, out=copy, quiet=True).stages.eval("units == stored").all()
     before = stored(copy)
-    planned = raybench.plan(swept.study, out=copy, overrides={"seeds": 3, "train.epochs": 3}, quiet=True)
+    planned = raybench.plan(swept.study, out=copy, overrides={"seeds": 4, "train.epochs": 3}, quiet=True)
     stages = planned.stages.set_index("stage")
-    assert stages.loc["Classifiers", ["units", "stored"]].tolist() == [12, 8]
+    assert stages.loc["Classifiers", ["units", "stored"]].tolist() == [16, 12]
     assert stages.seconds["Train stylegan"] == 0 < stages.seconds["Classifiers"] < planned.seconds
     assert stored(copy) == before
+
+
+def test_a_task_that_ends_while_it_is_timed_stores_nothing(worker):
+    images = noise_pack(worker.store)
+    spec = TrainingSpec(Backbone(name="tiny_cnn", weights="none"), Train(), images, (), images, "accuracy", None, 0, 5)
+    run = Run(spec, 1)
+    Timing(run).run(worker)
+    assert Timing(run).result(worker.store).per_image > 0
+    assert run.result(worker.store) is None
 
 
 def test_audit_names_conflicts_leaks_and_every_unreadable_file(tmp_path, capsys):

@@ -37,7 +37,7 @@ def test_the_paper_preset_follows_the_paper():
 
 def test_the_other_papers_presets_follow_them():
     kloska, loey = (read_study(name, data="images") for name in ("kloska-2023", "loey-2020"))
-    assert len({(kloska.variant(scenario), scenario.transform) for scenario in kloska.scenarios.values()}) == 7 * 2
+    assert len({(scenario.view, scenario.transform) for scenario in kloska.scenarios.values()}) == 7 * 2
     assert [425 + scenario.added((191, 234)) for scenario in loey.scenarios.values()] == [
         191 + 234,
         2292 + 2808,
