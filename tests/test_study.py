@@ -127,3 +127,10 @@ def test_halving_rounds():
             assert (plan[0].settings, plan[-1].epochs) == (settings, epochs)
             assert plan[-1].settings >= 2
             assert [each.epochs for each in plan] == sorted({each.epochs for each in plan})
+
+
+@pytest.mark.parametrize("key", ["train", "scenarios.none.train"])
+def test_early_stopping_keeps_the_best_epoch_unless_told_otherwise(key):
+    for given, kept in (({}, "last"), ({"patience": 2}, "best"), ({"patience": 2, "keep": "last"}, "last")):
+        study = read_study("demo", overrides={key: given})
+        assert study.training(study.models[0], study.scenarios["none"]).keep == kept

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Any, Literal
 
-from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt
+from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt, model_validator
 
 from raybench.config.searchable import Searchable
 from raybench.nn.settings import Backbone
@@ -51,6 +51,11 @@ class Train(Searchable):
     """Weigh each class's loss by the inverse of its share of the training images, added ones included."""
     mixup: PositiveFloat | None = None
     """Blend pairs of images and their labels, in a proportion drawn from Beta(mixup, mixup)."""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _early_stopping_keeps_the_best_epoch(cls, given: Any) -> Any:
+        return {"keep": "best"} | given if isinstance(given, dict) and given.get("patience") else given
 
     def keyed(self) -> dict[str, Any]:
         """A setting that is off is left out, so that adding settings leaves stored work valid.
