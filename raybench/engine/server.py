@@ -87,7 +87,8 @@ class Server:
     def _report(self, request: Request, outcome: Outcome) -> None:
         assert self._logger
         self._logger.add(request, outcome)
-        shown = request.task.parameters() | (outcome.scores[-1] if outcome.scores else {})
+        scores = {name: float(f"{value:.4g}") for last in outcome.scores[-1:] for name, value in last.items()}
+        shown = request.task.parameters() | scores
         ending = outcome.error or f"done in {outcome.seconds:.1f} s"
         with suppress(OSError):  # a full disk is for the outcome to report
             print(f"{request.name}: {ending}", *(f"{name}={value}" for name, value in shown.items()), flush=True)

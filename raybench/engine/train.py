@@ -29,10 +29,7 @@ Spawn = Callable[[Callable[[], object]], None]
 def serve_parallel(queue: TaskQueue, setup: EngineSetup, folder: Path, local: bool, spawn: Spawn) -> NoReturn:
     idle: dict[_WorkerGroup, float] = {}
 
-    def run(reservation: Reservation, group: _WorkerGroup | None) -> None:
-        if group is None:
-            group = _WorkerGroup(reservation, setup)
-            spawn(partial(group.fit, folder, local))
+    def run(reservation: Reservation, group: _WorkerGroup) -> None:
         outcome = group.run(reservation, queue)
         with queue.changed:
             if outcome and not outcome.error:
@@ -46,6 +43,9 @@ def serve_parallel(queue: TaskQueue, setup: EngineSetup, folder: Path, local: bo
                 group = next((group for group in idle if group.placement == reservation.placement), None)
                 if group:
                     del idle[group]
+                else:
+                    group = _WorkerGroup(reservation, setup)
+                    spawn(partial(group.fit, folder, local))
                 spawn(partial(run, reservation, group))
             for group, since in list(idle.items()):
                 if not queue.overlap or time.monotonic() - since > IDLE_SECONDS:
