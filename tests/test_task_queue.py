@@ -118,7 +118,7 @@ def test_a_wait_is_explained_once_within_a_minute_and_does_not_last_for_ever(mon
     with pytest.raises(EngineError, match=r"no work could start for 30 minutes\. Too few\."):
         for now[0] in range(0, 3600, 2):
             dog.watch(queue.stalled_for(), lambda: "Too few.")
-    assert said == [(32, "Too few.")]
+    assert said == [(46, "Too few.")]
 
 
 def test_the_autoscalers_failure_is_read_from_rays_status():

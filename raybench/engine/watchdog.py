@@ -7,7 +7,7 @@ from collections.abc import Callable
 from raybench.errors import EngineError
 from raybench.storage.task import Timer
 
-STARTING = 30
+STARTING = 45
 """After so many seconds, a process that has not started is worth a word."""
 PATIENCE = 1800
 
