@@ -18,7 +18,7 @@ from benchmarks.measure import Row, seconds
 from raybench.classify.memory import footprint
 from raybench.classify.network import Classifier
 from raybench.classify.settings import Train
-from raybench.classify.step import Learner
+from raybench.classify.step import ClassifierTrainer
 from raybench.config.settings import Gpu
 from raybench.data.phantoms import phantom
 from raybench.hardware.device import Device
@@ -76,18 +76,18 @@ def _phantoms(size: int) -> Images:
     return Images(np.stack([image.resize((size, size)) for image in drawn])[..., None], labels)
 
 
-def _learner(model: str, size: int, device: Device, optimizer: str = "adamw") -> Learner:
+def _trainer(model: str, size: int, device: Device, optimizer: str = "adamw") -> ClassifierTrainer:
     torch.manual_seed(0)
     network = Classifier(Backbone(name=model, weights="none"), "linear", size, CLASSES).train()
-    return Learner(network, Train(optimizer=optimizer), [_phantoms(size)] * 2, device)
+    return ClassifierTrainer(network, Train(optimizer=optimizer), [_phantoms(size)] * 2, device)
 
 
-def _train(learner: Learner, steps: int) -> float:
+def _train(trainer: ClassifierTrainer, steps: int) -> float:
     """The mean loss, which waits for the device."""
-    learner.totals.zero_()
-    for batch in torch.arange(steps * BATCH, device=learner.device.torch).view(steps, BATCH) % len(learner.labels):
-        learner.step(batch)
-    return learner.totals[0].item() / steps
+    trainer.totals.zero_()
+    for batch in torch.arange(steps * BATCH, device=trainer.device.torch).view(steps, BATCH) % len(trainer.labels):
+        trainer.step(batch)
+    return trainer.totals[0].item() / steps
 
 
 def _checks(fast: Device, scale: Scale) -> Iterator[Row]:
@@ -101,11 +101,11 @@ def _checks(fast: Device, scale: Scale) -> Iterator[Row]:
         return Row(work, "error", error, passed=error <= tolerance)
 
     for optimizer in ("adamw", "sgd", "rmsprop"):
-        expected = _train(_learner("tiny_cnn", 32, cpu, optimizer), 12)
+        expected = _train(_trainer("tiny_cnn", 32, cpu, optimizer), 12)
         for name, (device, tolerance) in variants.items():
             if optimizer == "rmsprop" and device.half == torch.float16:  # its loss scaling waits for the device
                 device = replace(device, graphs=False)
-            loss = _train(_learner("tiny_cnn", 32, device, optimizer), 12)
+            loss = _train(_trainer("tiny_cnn", 32, device, optimizer), 12)
             yield close(f"Loss over 12 steps of {optimizer}, {name} against the CPU", loss, expected, tolerance)
 
     images, small = _phantoms(32), StyleGAN(width=256, max_width=32, latent=32, batch_size=8, lr=0.0005)
@@ -127,13 +127,13 @@ def _checks(fast: Device, scale: Scale) -> Iterator[Row]:
 
     for model in scale.models if fast.torch.type == "cuda" else ():
         torch.cuda.empty_cache()
-        _train(learner := _learner(model, scale.size, fast), 6)
+        _train(trainer := _trainer(model, scale.size, fast), 6)
         held, planned = (
             torch.cuda.memory_reserved(),
             footprint(Backbone(name=model, weights="none"), Train(), scale.size, CLASSES),
         )
         yield Row(f"Memory of {model}, as a share of what is planned for", "", held / planned, passed=held <= planned)
-        del learner
+        del trainer
 
 
 def _rate(model: str, scale: Scale, processes: int) -> float:
@@ -146,9 +146,9 @@ def _rate(model: str, scale: Scale, processes: int) -> float:
 
 def _timed_trial(model: str, scale: Scale, ready: Any) -> float:
     torch.set_num_threads(1)
-    _train(learner := _learner(model, scale.size, Device.pick(FAST)), 6)
+    _train(trainer := _trainer(model, scale.size, Device.pick(FAST)), 6)
     ready.wait(timeout=200)
-    return seconds(lambda: _train(learner, scale.steps))
+    return seconds(lambda: _train(trainer, scale.steps))
 
 
 def _baseline_rate(model: str, scale: Scale, device: Device, folder: Path) -> float:

@@ -10,7 +10,7 @@ import torch
 
 from raybench.classify import saliency
 from raybench.classify.network import Classifier
-from raybench.classify.step import Learner
+from raybench.classify.step import ClassifierTrainer
 from raybench.quality.features import FeatureNetwork
 from raybench.sources.stylegan import StyleGAN
 
@@ -76,7 +76,7 @@ class Trainer:
 
 
 real_forward = Classifier.forward
-Learner._step = lambda self: wait("classifier", len(self.batch))
+ClassifierTrainer._step = lambda self: wait("classifier", len(self.batch))
 Classifier.forward = forward
 saliency.attention = maps
 FeatureNetwork.extract = extract

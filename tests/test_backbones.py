@@ -18,7 +18,7 @@ from torchvision import models
 
 from raybench.classify.network import Classifier, restore
 from raybench.classify.settings import Train
-from raybench.classify.step import Learner
+from raybench.classify.step import ClassifierTrainer
 from raybench.errors import InputError
 from raybench.hardware.device import Device
 from raybench.nn.backbones import create
@@ -69,9 +69,9 @@ def test_each_takes_a_step_at_64_px_with_its_own_dropout(name, head):
     with torch.device("meta"):
         network = Classifier(Backbone(name=name, weights="none"), head, 64, 2).train()
     assert [each.p for each in network.modules() if isinstance(each, torch.nn.Dropout) and each.p] == DROPOUT[name]
-    learner = Learner(network, Train(batch_size=2), [IMAGES], Device(torch.device("meta")))
-    learner.optimizer.step = lambda: None  # slow without values, and the same for any network
-    learner.step(torch.zeros(2, dtype=torch.long, device="meta"))
+    trainer = ClassifierTrainer(network, Train(batch_size=2), [IMAGES], Device(torch.device("meta")))
+    trainer.optimizer.step = lambda: None  # slow without values, and the same for any network
+    trainer.step(torch.zeros(2, dtype=torch.long, device="meta"))
     first, *_, last = network.parameters()
     assert (first.grad.shape, last.grad.shape) == (first.shape, (2,))
 
@@ -90,7 +90,7 @@ def test_cached_googlenet_weights_act_as_in_torchvision_and_survive_training_and
         torch.testing.assert_close(features, seen[0], atol=1e-4, rtol=1e-4)
         torch.testing.assert_close(network.classify(features), network(torch.tensor(IMAGES.pixels)))
 
-    Learner(network.train(), Train(batch_size=2), [IMAGES], worker.device).step(torch.arange(2))
+    ClassifierTrainer(network.train(), Train(batch_size=2), [IMAGES], worker.device).step(torch.arange(2))
     assert not torch.equal(network.body.conv1.conv.weight, googlenet.conv1.conv.weight)
     worker.store.write("run/a", {}, weights=network.state_dict())
     again = restore("googlenet", head, 64, 2, worker.store.weights("run/a"), worker.device)

@@ -12,7 +12,7 @@ from studies import noise_pack
 from raybench.classify.network import Classifier
 from raybench.classify.settings import PLAIN, Train
 from raybench.classify.spec import TrainingSpec, steps_per_epoch
-from raybench.classify.step import Learner
+from raybench.classify.step import ClassifierTrainer
 from raybench.classify.tasks import Prediction, Run, Trial
 from raybench.hardware.device import Device
 from raybench.nn.batches import batches
@@ -50,18 +50,18 @@ def test_the_fast_step_equals_a_plain_one(worker, optimizer, plain):
     torch.manual_seed(0)
     network = Classifier(TINY, "linear", 16, 3)
     reference, parts = copy.deepcopy(network.body), [images(6, 16), images(3, 16, 1), images(4, 16, 2)]
-    learner = Learner(network, Train(**PLAIN, batch_size=8, optimizer=optimizer), parts, worker.device)
+    trainer = ClassifierTrainer(network, Train(**PLAIN, batch_size=8, optimizer=optimizer), parts, worker.device)
     pixels = torch.tensor(np.concatenate([part.pixels for part in parts])).permute(0, 3, 1, 2).repeat(1, 3, 1, 1)
     labels, stepper = torch.tensor(np.concatenate([part.labels for part in parts])), plain(reference.parameters())
     total = 0
     for batch in torch.tensor(batches(0, 13, 8, steps=4, epoch=0)):
-        learner.step(batch)
+        trainer.step(batch)
         loss = torch.nn.functional.cross_entropy(reference((pixels[batch] / 255 - 0.5) / 0.25), labels[batch])
         stepper.zero_grad()
         loss.backward()
         stepper.step()
         total += loss.item()
-    assert learner.totals[0].item() == pytest.approx(total, rel=1e-5)
+    assert trainer.totals[0].item() == pytest.approx(total, rel=1e-5)
     torch.testing.assert_close(network.body.state_dict(), reference.state_dict(), atol=1e-4, rtol=0)
 
 
@@ -85,10 +85,12 @@ def test_a_step_neither_waits_for_its_device_nor_leaves_it(name, head, optimizer
     """The meta device holds no values, so reading one fails, and so does mixing in a tensor from elsewhere."""
     network = Classifier(Backbone(name=name, weights="none"), head, 75, 3).train()
     parts = [images(4, 75), images(2, 75)]
-    learner = Learner(network, Train(**PLAIN, batch_size=4, optimizer=optimizer), parts, Device(torch.device("meta")))
-    learner.step(torch.zeros(4, dtype=torch.long, device="meta"))
+    trainer = ClassifierTrainer(
+        network, Train(**PLAIN, batch_size=4, optimizer=optimizer), parts, Device(torch.device("meta"))
+    )
+    trainer.step(torch.zeros(4, dtype=torch.long, device="meta"))
     assert all(parameter.grad.is_meta for parameter in network.parameters())
-    assert all(tensor.is_meta for tensor in learner.state().values())
+    assert all(tensor.is_meta for tensor in trainer.state().values())
 
 
 def test_the_papers_head():
@@ -127,7 +129,9 @@ def test_a_round_continues_its_checkpoint_to_the_same_result(spec, worker, monke
     expected = whole.result(worker.store)
     Trial(spec, 1, continues=True).run(worker)
     steps = []
-    monkeypatch.setattr(Learner, "step", lambda *given, step=Learner.step: steps.append(step(*given)))
+    monkeypatch.setattr(
+        ClassifierTrainer, "step", lambda *given, step=ClassifierTrainer.step: steps.append(step(*given))
+    )
     whole.run(worker)
     assert replace(whole.result(worker.store), seconds=0) == replace(expected, seconds=0)
     assert len(steps) == 3 * spec.steps

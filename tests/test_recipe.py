@@ -13,7 +13,7 @@ from torch.optim import lr_scheduler
 from raybench.classify.network import initialise
 from raybench.classify.settings import PLAIN, Train
 from raybench.classify.spec import TrainingSpec
-from raybench.classify.step import Learner, default_lr
+from raybench.classify.step import ClassifierTrainer, default_lr
 from raybench.classify.training import Training, cosine
 from raybench.hardware.device import Device
 from raybench.nn.settings import Backbone
@@ -50,7 +50,7 @@ def test_scheduled_steps_with_decay_and_smoothing_equal_a_plain_loop(optimizer, 
     torch.manual_seed(0)
     train = Train(batch_size=8, optimizer=optimizer, lr=0.002, weight_decay=0.5, label_smoothing=0.2, schedule="cosine")
     network, images = initialise(TINY, train, 16, 2), spec.real.open(worker.store)
-    reference, learner = copy.deepcopy(network), Learner(network, train, [images], worker.device)
+    reference, trainer = copy.deepcopy(network), ClassifierTrainer(network, train, [images], worker.device)
     matrices = [each for each in reference.parameters() if each.ndim > 1]
     vectors = [each for each in reference.parameters() if each.ndim == 1]
     plain = REFERENCES[optimizer](
@@ -60,7 +60,7 @@ def test_scheduled_steps_with_decay_and_smoothing_equal_a_plain_loop(optimizer, 
     for step in range(20):
         assert 0.002 * cosine(step, 20) == pytest.approx(schedule.get_last_lr()[0])
         batch = torch.randperm(len(images.labels))[:8]
-        learner.step(batch, lr_factor=cosine(step, 20))
+        trainer.step(batch, lr_factor=cosine(step, 20))
         plain.zero_grad()
         logits = reference(torch.tensor(images.pixels)[batch])
         cross_entropy(logits, torch.tensor(images.labels)[batch], label_smoothing=0.2).backward()
@@ -76,8 +76,8 @@ def test_a_scheduled_run_resumes_to_the_bit(options, spec, worker):
     trained(spec, 1, worker)[0].save()
     resumed, result = trained(spec, 4, worker)
     assert result == expected
-    assert resumed.learner.lr < 0.01 * result.lr
-    torch.testing.assert_close(resumed.learner.state(), whole.learner.state(), atol=0, rtol=0)
+    assert resumed.trainer.lr < 0.01 * result.lr
+    torch.testing.assert_close(resumed.trainer.state(), whole.trainer.state(), atol=0, rtol=0)
     torch.testing.assert_close(resumed.best_weights, whole.best_weights, atol=0, rtol=0)
 
 
@@ -120,11 +120,11 @@ def test_a_scheduled_step_never_waits_for_its_device(spec, worker, monkeypatch):
     rates = []
     monkeypatch.setattr(torch, "_fused_adamw_", lambda *_, lr, **__: rates.append(lr))
     train = Train(batch_size=4, weight_decay=0.1)
-    learner = Learner(
+    trainer = ClassifierTrainer(
         initialise(TINY, train, 16, 2), train, [spec.real.open(worker.store)], Device(torch.device("meta"))
     )
-    learner.step(torch.zeros(4, dtype=torch.long, device="meta"), lr_factor=0.5)
-    assert [rate is learner.lr for rate in rates] == [True, True]
+    trainer.step(torch.zeros(4, dtype=torch.long, device="meta"), lr_factor=0.5)
+    assert [rate is trainer.lr for rate in rates] == [True, True]
 
 
 def test_settings_that_are_off_leave_the_key_of_format_2():

@@ -4,9 +4,9 @@ import torch
 from torch.nn.functional import interpolate
 
 from raybench.classify.network import Classifier
-from raybench.classify.saliency import MARK, attention, overlay, share_inside
+from raybench.classify.saliency import MARK, attention, fraction_inside, overlay
 from raybench.classify.settings import Train
-from raybench.classify.step import Learner
+from raybench.classify.step import ClassifierTrainer
 from raybench.data.phantoms import SIZE, phantom
 from raybench.nn.batches import batches
 from raybench.nn.inference import PIXELS_PER_BATCH
@@ -75,9 +75,11 @@ def test_grad_cam_equals_one_from_hooks(worker, in_pairs, name, head, layer, as_
 
 
 @pytest.mark.filterwarnings("error")
-def test_share_inside():
+def test_fraction_inside():
     maps = np.array([[[1, 3], [0, 4]], [[0, 0], [0, 0]]], np.float32)
-    np.testing.assert_array_equal(share_inside(maps, np.array([[[False, True], [True, False]]] * 2)), [3 / 8, np.nan])
+    np.testing.assert_array_equal(
+        fraction_inside(maps, np.array([[[False, True], [True, False]]] * 2)), [3 / 8, np.nan]
+    )
 
 
 @pytest.mark.filterwarnings("error")
@@ -100,15 +102,15 @@ def test_attention_falls_on_the_phantoms_lesions(worker):
     pixels, lesions = np.stack([each.pixels for each in drawn])[..., None], np.stack([each.lesions for each in drawn])
     torch.manual_seed(0)
     network = Classifier(Backbone(name="tiny_cnn", weights="none"), "linear", SIZE, 4)
-    learner = Learner(network, Train(batch_size=16), [Images(pixels[:600], labels[:600])], worker.device)
+    trainer = ClassifierTrainer(network, Train(batch_size=16), [Images(pixels[:600], labels[:600])], worker.device)
     for step, batch in enumerate(torch.tensor(batches(0, 600, 16, steps=400, epoch=0))):
-        learner.optimizer.param_groups[0]["lr"] = 0.006 * (1 - step / 400)  # so that it settles, on any processor
-        learner.step(batch)
+        trainer.optimizer.param_groups[0]["lr"] = 0.006 * (1 - step / 400)  # so that it settles, on any processor
+        trainer.step(batch)
     ill = 600 + np.flatnonzero(labels[600:])
     area = lesions[ill].mean((1, 2))
     for method in ("gradient", "grad-cam"):
         maps, predicted = attention(network, pixels[ill], method, worker.device)
-        share, accuracy = share_inside(maps, lesions[ill]), np.mean(predicted == labels[ill])
+        share, accuracy = fraction_inside(maps, lesions[ill]), np.mean(predicted == labels[ill])
         print(f"{method}: {share.mean():.1%} on {area.mean():.1%} of the area; above it in {np.mean(share > area):.0%}")
         assert accuracy > 0.8
         assert share.mean() > 2 * area.mean()

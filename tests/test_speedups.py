@@ -40,10 +40,10 @@ def phantoms():
 
 
 def planted(fault, build, device):
-    """The real stepper, but `fault` is done to its learner where a graph would be used."""
+    """The real stepper, but `fault` is done to its trainer where a graph would be used."""
     stepper = build(replace(device, graphs=False))
     if device.graphs:
-        fault(stepper.learner)
+        fault(stepper.trainer)
     return stepper
 
 
@@ -52,35 +52,35 @@ def check_with(fault):
     return replace(check, build=partial(planted, fault, check.build))
 
 
-def nothing(learner):
+def nothing(trainer):
     pass
 
 
-def stale_images(learner):
-    learner._gather = lambda: learner.parts[0][:8]
+def stale_images(trainer):
+    trainer._gather = lambda: trainer.parts[0][:8]
 
 
-def frozen_lr(learner):
-    learner.lr = None
+def frozen_lr(trainer):
+    trainer.lr = None
 
 
-def no_update(learner):
-    learner.optimizer.step = lambda: None
+def no_update(trainer):
+    trainer.optimizer.step = lambda: None
 
 
-def gradients_add_up(learner):
-    learner.optimizer.zero_grad = lambda: None
+def gradients_add_up(trainer):
+    trainer.optimizer.zero_grad = lambda: None
 
 
-def overflow(learner):
-    learner.network.normalise.scale.fill_(np.inf)
+def overflow(trainer):
+    trainer.network.normalise.scale.fill_(np.inf)
 
 
-def capture_error(learner):
+def capture_error(trainer):
     raise RuntimeError("operation not permitted when stream is capturing")
 
 
-def out_of_memory(learner):
+def out_of_memory(trainer):
     raise torch.OutOfMemoryError("CUDA out of memory")
 
 
@@ -221,8 +221,8 @@ def test_classifiers_pass_on_a_gpu(name, optimizer, worker):
 
 def waits_for_the_device(build, device):
     stepper = build(device)
-    learner = stepper.learner
-    learner._launch = device.replayed(lambda: (learner._step(), learner.totals[0].item()))
+    trainer = stepper.trainer
+    trainer._launch = device.replayed(lambda: (trainer._step(), trainer.totals[0].item()))
     return stepper
 
 

@@ -15,7 +15,7 @@ from raybench.augment.settings import Transform
 from raybench.classify.network import Classifier
 from raybench.classify.settings import PLAIN, Train
 from raybench.classify.spec import TrainingSpec
-from raybench.classify.step import Learner
+from raybench.classify.step import ClassifierTrainer
 from raybench.classify.training import Training, mixup_lams
 from raybench.hardware.device import Device
 from raybench.nn.batches import batches
@@ -54,7 +54,7 @@ def train(spec, epochs, worker):
 def test_a_step_with_options_equals_a_plain_one(worker, parts, options, fed):
     torch.manual_seed(0)
     network, settings = Classifier(TINY, "linear", 16, 3), Train(**PLAIN, batch_size=8, **options)
-    reference, learner = copy.deepcopy(network.body), Learner(network, settings, parts, worker.device, fed)
+    reference, trainer = copy.deepcopy(network.body), ClassifierTrainer(network, settings, parts, worker.device, fed)
     pixels, labels = np.concatenate([p.pixels for p in parts]), np.concatenate([p.labels for p in parts])
     weight = torch.tensor(compute_class_weight(settings.class_weights, classes=np.arange(3), y=labels)).float()
     pixels, labels = torch.tensor(255 - pixels if fed else pixels), torch.tensor(labels)
@@ -65,7 +65,7 @@ def test_a_step_with_options_equals_a_plain_one(worker, parts, options, fed):
     totals = torch.zeros(2)
     lams = (0.3, 0.9, 0.6) if settings.mixup else (1, 1, 1)
     for batch, lam in zip(torch.tensor(batches(0, 13, 8, steps=3, epoch=0)), lams, strict=True):
-        learner.step(batch, pixels[batch] if fed else None, lam)
+        trainer.step(batch, pixels[batch] if fed else None, lam)
         mix = (lam, batch), (1 - lam, batch[[7, 0, 1, 2, 3, 4, 5, 6]])
         logits = reference(sum(part * inputs[which] for part, which in mix))
         loss = sum(part * cross_entropy(logits, labels[which], weight) for part, which in mix)
@@ -74,17 +74,19 @@ def test_a_step_with_options_equals_a_plain_one(worker, parts, options, fed):
         stepper.step()
         accuracy = sum(part * (logits.argmax(1) == labels[which]).float().mean() for part, which in mix)
         totals += torch.stack([loss.detach(), accuracy])
-    torch.testing.assert_close(learner.totals, totals)
+    torch.testing.assert_close(trainer.totals, totals)
     torch.testing.assert_close(network.body.state_dict(), reference.state_dict(), atol=1e-4, rtol=0)
 
 
 def test_options_neither_wait_for_the_device_nor_replace_the_tensors_that_a_graph_reads(parts):
     network = Classifier(TINY, "linear", 16, 3)
-    learner = Learner(network, Train(**PLAIN, batch_size=4, **ALL), parts, Device(torch.device("meta")), fed=True)
-    tensors = {name: value for name, value in vars(learner).items() if isinstance(value, torch.Tensor)}
-    learner.step(torch.zeros(4, dtype=torch.long, device="meta"), torch.tensor(parts[1].pixels), 0.3)
+    trainer = ClassifierTrainer(
+        network, Train(**PLAIN, batch_size=4, **ALL), parts, Device(torch.device("meta")), fed=True
+    )
+    tensors = {name: value for name, value in vars(trainer).items() if isinstance(value, torch.Tensor)}
+    trainer.step(torch.zeros(4, dtype=torch.long, device="meta"), torch.tensor(parts[1].pixels), 0.3)
     assert all(parameter.grad.is_meta for parameter in network.parameters())
-    assert all(tensor.is_meta and getattr(learner, name) is tensor for name, tensor in tensors.items())
+    assert all(tensor.is_meta and getattr(trainer, name) is tensor for name, tensor in tensors.items())
 
 
 def test_mixup_lams_follow_their_beta_distribution():
@@ -123,7 +125,7 @@ def test_a_run_with_every_option_resumes_to_the_same_weights(spec, worker, monke
     train(spec, 2, worker)[0].save()
     resumed, result = train(spec, 4, worker)
     assert result == expected
-    torch.testing.assert_close(resumed.learner.state(), whole.learner.state(), atol=0, rtol=0)
+    torch.testing.assert_close(resumed.trainer.state(), whole.trainer.state(), atol=0, rtol=0)
 
 
 def test_a_transform_that_does_nothing_leaves_training_as_it_is(spec, worker, monkeypatch):
@@ -134,7 +136,7 @@ def test_a_transform_that_does_nothing_leaves_training_as_it_is(spec, worker, mo
 
 def test_real_and_added_images_are_drawn_anew_every_epoch(spec, worker, monkeypatch):
     shown = []
-    monkeypatch.setattr(Learner, "step", lambda self, batch, pixels, *_: shown.extend(pixels.numpy()))
+    monkeypatch.setattr(ClassifierTrainer, "step", lambda self, batch, pixels, *_: shown.extend(pixels.numpy()))
     training, _ = train(replace(spec, transform=Transform.model_validate({"GaussNoise": {"p": 1}})), 2, worker)
     stored = np.concatenate([part.pixels for part in training.parts])
     assert len(shown) == 2 * len(stored) == 48

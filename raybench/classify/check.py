@@ -10,7 +10,7 @@ from torch import Tensor
 
 from raybench.classify.network import initialise
 from raybench.classify.settings import Train
-from raybench.classify.step import Learner
+from raybench.classify.step import ClassifierTrainer
 from raybench.hardware.device import Device
 from raybench.nn.settings import Backbone
 from raybench.nn.speedups import IMAGES, LR_FACTOR, Check, few
@@ -35,18 +35,18 @@ class _Stepper:
 
     def __init__(self, backbone: Backbone, train: Train, images: Images, classes: int, device: Device) -> None:
         network = initialise(backbone, train, images.pixels.shape[1], classes)
-        self.learner = Learner(network, train, [images], device)
+        self.trainer = ClassifierTrainer(network, train, [images], device)
         self.rng = np.random.default_rng(0)
         self.steps = 0
 
     def step(self) -> None:
         self.steps += 1
-        self.learner.totals.zero_()
-        batch = torch.tensor(self.rng.integers(IMAGES, size=len(self.learner.batch)))
-        self.learner.step(batch, lam=self.rng.uniform(), lr_factor=LR_FACTOR * self.steps / STEPS)
+        self.trainer.totals.zero_()
+        batch = torch.tensor(self.rng.integers(IMAGES, size=len(self.trainer.batch)))
+        self.trainer.step(batch, lam=self.rng.uniform(), lr_factor=LR_FACTOR * self.steps / STEPS)
 
     def statistics(self) -> dict[str, float]:
-        return {"loss": self.learner.totals[0].item()}
+        return {"loss": self.trainer.totals[0].item()}
 
     def state(self) -> dict[str, Tensor]:
-        return self.learner.state()
+        return self.trainer.state()

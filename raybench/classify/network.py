@@ -12,7 +12,7 @@ from raybench.classify.settings import Train
 from raybench.errors import InputError
 from raybench.hardware.device import Device
 from raybench.nn.backbones import Normalise, architecture, create
-from raybench.nn.inference import place
+from raybench.nn.inference import to_device
 from raybench.nn.settings import Backbone, patched_size
 
 ENLARGED = "enlarged_to"
@@ -115,5 +115,5 @@ def restore(name: str, head: str, size: int, classes: int, weights: dict[str, Te
     """A trained classifier on `device`, ready for inference. Its backbone's published weights are not needed."""
     network = Classifier(Backbone(name=name, weights="none"), head, size, classes, ENLARGED in weights)
     network.load_state_dict(weights)
-    place(network, device)
+    to_device(network, device)
     return network.eval()

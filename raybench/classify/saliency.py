@@ -20,7 +20,7 @@ from raybench.nn.inference import PIXELS_PER_BATCH
 Method = Literal["gradient", "grad-cam"]
 
 MARKED = 0.1
-"""The share of pixels that a picture of gradients marks."""
+"""The fraction of pixels that a picture of gradients marks."""
 MARK = (230, 159, 0)
 """Okabe and Ito's orange, which stands out from grey with any colour vision."""
 
@@ -42,8 +42,8 @@ def attention(network: Classifier, pixels: np.ndarray, method: Method, device: D
     return maps, predicted
 
 
-def share_inside(maps: np.ndarray, masks: np.ndarray) -> np.ndarray:
-    """[n]: the share of each map's sum that lies in its mask, which is NaN for a map of zeros."""
+def fraction_inside(maps: np.ndarray, masks: np.ndarray) -> np.ndarray:
+    """[n]: the fraction of each map's sum that lies in its mask, which is NaN for a map of zeros."""
     with np.errstate(invalid="ignore"):
         return np.asarray((maps * masks).sum((1, 2), np.float64) / maps.sum((1, 2), np.float64))
 
@@ -67,10 +67,10 @@ def _gradient(network: Classifier, pixels: Tensor) -> tuple[Tensor, Tensor]:
 
 
 def _grad_cam(network: Classifier, pixels: Tensor) -> tuple[Tensor, Tensor]:
-    """Selvaraju et al. (2017), at the last layer whose places the top logit depends on.
+    """Selvaraju et al. (2017), at the last layer whose positions the top logit depends on.
 
     That is the backbone's output, unless the head reads only a class token. Then it is the last attention's input.
-    A head that flattens has other weights for every place, so its gradients are not averaged over places (HiResCAM).
+    A head that flattens has other weights for every position, so its gradients are not pooled (HiResCAM).
     A plain module names no output, so its last feature map is used, and the gradient if it has none.
     """
     prefix = getattr(network.body, "num_prefix_tokens", 0)

@@ -13,7 +13,7 @@ from raybench.classify.network import Classifier
 from raybench.classify.settings import Train
 from raybench.hardware.device import Device
 from raybench.nn.depthwise import speed_up_depthwise
-from raybench.nn.inference import place
+from raybench.nn.inference import to_device
 from raybench.nn.optimizers import adam, optimizer_state, rmsprop, sgd
 from raybench.storage.pack import Images
 
@@ -21,7 +21,7 @@ ADAPTIVE_LR = {"batch-normalised": 1e-3, "fragile": 3e-5, "frozen": 1e-2}
 SGD_LR = {"batch-normalised": 3e-2, "fragile": 1e-3, "frozen": 3e-2}
 
 
-class Learner:
+class ClassifierTrainer:
     """Trains `network` on `parts`, whose images are numbered as if they were one array.
 
     If it is `fed`, each step is given its pixels, and `parts` only tell the labels.
@@ -30,7 +30,7 @@ class Learner:
     def __init__(
         self, network: Classifier, train: Train, parts: Sequence[Images], device: Device, fed: bool = False
     ) -> None:
-        place(network, device)
+        to_device(network, device)
         if device.torch.type == "cpu":
             speed_up_depthwise(network)
         self.network = network

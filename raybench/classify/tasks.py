@@ -158,7 +158,7 @@ class Saliency(Task[SaliencyResult]):
         return self.trained.probe()
 
     def run(self, context: TaskContext) -> None:
-        from raybench.classify.saliency import attention, overlay, share_inside
+        from raybench.classify.saliency import attention, fraction_inside, overlay
 
         images = self.images.open(context.store)
         chosen = _spread(np.arange(len(images.labels)), self.MAX_IMAGES)
@@ -170,7 +170,7 @@ class Saliency(Task[SaliencyResult]):
         result = SaliencyResult(list(shown))
         if self.masks:
             masks = self.masks.open(context.store).pixels[chosen, :, :, 0] > 0
-            inside = share_inside(maps, masks)
+            inside = fraction_inside(maps, masks)
             if (known := np.isfinite(inside) & masks.any((1, 2))).any():
                 result = SaliencyResult(list(shown), int(known.sum()), float(inside[known].mean()), masks[known].mean())
         self.save(context, result, shown)

@@ -16,7 +16,7 @@ from torch.nn.functional import cross_entropy
 from raybench.classify.check import classifier_check
 from raybench.classify.network import initialise
 from raybench.classify.spec import Epoch, TrainingResult, TrainingSpec
-from raybench.classify.step import Learner
+from raybench.classify.step import ClassifierTrainer
 from raybench.errors import DivergedError
 from raybench.nn.batches import batches
 from raybench.nn.inference import infer
@@ -39,13 +39,15 @@ class Training:
         self.keep_best = keep_best
         real = spec.real.open(context.store)
         self.val = spec.val.open(context.store)
-        added = [supply.draw(real, derive(spec.seed, n), context) for n, supply in enumerate(spec.added)]
+        added = [each.draw(real, derive(spec.seed, n), context) for n, each in enumerate(spec.added)]
         check = classifier_check(spec.backbone, spec.train, real, len(spec.real.counts))
         context.device = checked(context.device, check, context.store, context.say)
         torch.manual_seed(derive(spec.seed, "weights"))
         self.network = initialise(spec.backbone, spec.train, spec.real.size, len(spec.real.counts))
         self.parts = added if spec.added_only else [real, *added]
-        self.learner = Learner(self.network, spec.train, self.parts, context.device, fed=spec.transform is not None)
+        self.trainer = ClassifierTrainer(
+            self.network, spec.train, self.parts, context.device, fed=spec.transform is not None
+        )
         self.history: list[Epoch] = []
         self.best_weights: dict[str, Tensor] = {}
         self.best_probabilities = torch.empty(0)
@@ -75,11 +77,11 @@ class Training:
                 if not self.finished and self.context.checkpoints.due():
                     self.save()
         kept = self.history[self.kept]
-        return TrainingResult(self.history, self.kept + 1, kept.val_score, kept.val_loss, self.learner.peak_lr)
+        return TrainingResult(self.history, self.kept + 1, kept.val_score, kept.val_loss, self.trainer.peak_lr)
 
     def _batches(self, epoch: int) -> np.ndarray:
         spec = self.spec
-        return batches(spec.seed, len(self.learner.labels), spec.train.batch_size, spec.steps, epoch)
+        return batches(spec.seed, len(self.trainer.labels), spec.train.batch_size, spec.steps, epoch)
 
     def _transformed(self) -> Generator[Tensor | None]:
         """The pixels for each step that is left, if there is a transform. They are made ahead across epochs."""
@@ -99,18 +101,18 @@ class Training:
 
     def _epoch(self, transformed: Iterator[Tensor | None], report: Callable[[float], None]) -> None:
         spec = self.spec
-        learner = self.learner
+        trainer = self.trainer
         device = self.context.device
         done = len(self.history)
         torch.manual_seed(derive(spec.seed, "dropout", done))
         self.network.train()
-        learner.totals.zero_()
+        trainer.totals.zero_()
         lams = mixup_lams(spec.seed, spec.train.mixup, spec.steps, done)
         for step, batch in enumerate(device.put(self._batches(done))):
             report((done + step / spec.steps) / self.epochs)
             lr_factor = cosine(done * spec.steps + step, spec.train.epochs * spec.steps)
-            learner.step(batch, next(transformed), lams[step], lr_factor)
-        train_loss, train_accuracy = (learner.totals / spec.steps).tolist()
+            trainer.step(batch, next(transformed), lams[step], lr_factor)
+        train_loss, train_accuracy = (trainer.totals / spec.steps).tolist()
 
         labels = self.val.labels
         logits = infer(self.network, self.val.pixels, device)
@@ -127,7 +129,7 @@ class Training:
 
     def save(self) -> None:
         history = torch.tensor([list(asdict(epoch).values()) for epoch in self.history], dtype=torch.float64)
-        state = {"history": history, "probabilities": self.best_probabilities, **self.learner.state()}
+        state = {"history": history, "probabilities": self.best_probabilities, **self.trainer.state()}
         state |= {f"best.{name}": tensor for name, tensor in self.best_weights.items()}
         self.context.store.save_checkpoint(self.spec.key, state)
 
@@ -135,7 +137,7 @@ class Training:
         state = self.context.store.checkpoint(self.spec.key)
         if state is None or len(state["history"]) > self.epochs:
             return
-        for name, tensor in self.learner.state().items():
+        for name, tensor in self.trainer.state().items():
             tensor.copy_(state[name])
         self.history = [Epoch(*values) for values in state["history"].tolist()]
         self.best_probabilities = state["probabilities"]

@@ -1,4 +1,4 @@
-"""Synthetic chest phantoms: the demo's data, drawn from ellipses so that every lesion's place is known."""
+"""Synthetic chest phantoms: the demo's data, drawn from ellipses so that every lesion's position is known."""
 
 from __future__ import annotations
 
@@ -79,7 +79,7 @@ def _write(folder: Path) -> None:
         for _ in range(patients):
             patient += 1
             for visit in range(1 + patient % 2):
-                drawn = phantom(label, np.random.default_rng(derive("phantom", patient)), visit)
+                chest = phantom(label, np.random.default_rng(derive("phantom", patient)), visit)
                 file = f"patient{patient:03}-{visit}.png"
-                Image.fromarray(drawn.pixels).save(folder / name / "images" / file, compress_level=1)
-                Image.fromarray(drawn.lungs).save(folder / name / "masks" / file)
+                Image.fromarray(chest.pixels).save(folder / name / "images" / file, compress_level=1)
+                Image.fromarray(chest.lungs).save(folder / name / "masks" / file)

@@ -49,19 +49,19 @@ def prepare(
     changed = marks_file.stat().st_ctime_ns if marks_file and marks_file.exists() else None
     settings = data.model_dump(mode="json", exclude={"colour", "segmenter"})
     key = make_key("dataset", [VERSION, settings, variants, inputs.stamp, masks.key, changed])
-    if not (facts := store.find(key)) or not _serves(facts, data, store):
-        store.write(key, facts := _read(inputs, data, variants, masks, store, progress))
-    tables = {name: table(name, facts[name]) for name in TABLES}
-    found = Audit(**tables, notes=_NOTES.validate_python(facts["notes"]) + inputs.notes)
+    if not (stored := store.find(key)) or not _serves(stored, data, store):
+        store.write(key, stored := _read(inputs, data, variants, masks, store, progress))
+    tables = {name: table(name, stored[name]) for name in TABLES}
+    found = Audit(**tables, notes=_NOTES.validate_python(stored["notes"]) + inputs.notes)
     return Dataset(
-        found, tuple(inputs.classes), *_PACKS.validate_python(facts["packs"]), _SCALE.validate_python(facts["scale"])
+        found, tuple(inputs.classes), *_PACKS.validate_python(stored["packs"]), _SCALE.validate_python(stored["scale"])
     )
 
 
-def _serves(facts: Json, data: Data, store: Store) -> bool:
-    splits, *others = _PACKS.validate_python(facts["packs"])
+def _serves(stored: Json, data: Data, store: Store) -> bool:
+    splits, *others = _PACKS.validate_python(stored["packs"])
     packs = [*(pack for each in splits for pack in each.packs), *filter(None, others)]
-    colour = facts["coloured"] if data.colour is None else data.colour
+    colour = stored["coloured"] if data.colour is None else data.colour
     return colour == (splits[0].train.channels == 3) and all(store.has(pack.key) for pack in packs)
 
 

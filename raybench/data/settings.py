@@ -28,13 +28,13 @@ PHANTOMS = "<phantoms>"
 """The `path` that stands for generated chest phantoms."""
 
 
-def _count_or_fraction(share: float) -> float:
-    if share <= 0 or (share > 1 and share != int(share)):
-        raise ValueError(f"should be a whole number of images per class, or a fraction below 1, not {share:g}")
-    return share
+def _count_or_fraction(size: float) -> float:
+    if size <= 0 or (size > 1 and size != int(size)):
+        raise ValueError(f"should be a whole number of images per class, or a fraction below 1, not {size:g}")
+    return size
 
 
-Share = Annotated[float, AfterValidator(_count_or_fraction)]
+SplitSize = Annotated[float, AfterValidator(_count_or_fraction)]
 
 
 class DataVariant(NamedTuple):
@@ -50,8 +50,8 @@ class DataVariant(NamedTuple):
 class Split(Settings):
     """What is held out of each class, unless the data come with that split."""
 
-    val: Share = 0.15
-    test: Share = 0.2
+    val: SplitSize = 0.15
+    test: SplitSize = 0.2
     seed: NonNegativeInt = 0
     reshuffle: bool = False
     """Ignore the split that the data come with."""

@@ -32,7 +32,7 @@ def assign_splits(samples: pd.DataFrame, sizes: Split, top_up: int = 0) -> pd.Da
         samples["fold"] = _folds(samples[samples.split == CROSS_VALIDATION], sizes.folds, sizes.seed)
     else:
         wanted = {split: getattr(sizes, split) for split in ("test", "val") if not (samples.split == split).any()}
-        _hold_out(samples, {split: _per_class(share, totals) for split, share in wanted.items()}, sizes.seed)
+        _hold_out(samples, {split: _per_class(size, totals) for split, size in wanted.items()}, sizes.seed)
         _top_up(samples, top_up, sizes.seed)
     for fold in range(sizes.folds) if sizes.folds else [None]:
         divided = in_fold(samples, fold, sizes)
@@ -98,8 +98,8 @@ def _top_up(samples: pd.DataFrame, most: int, seed: int) -> None:
     samples.loc[free.index[turns.rank(method="first") <= most], ["split", "note"]] = "test", ""
 
 
-def _per_class(share: float, totals: pd.Series) -> dict[str, int]:
-    return {label: int(share) if share >= 1 else max(1, round(share * n)) for label, n in totals.items()}
+def _per_class(size: float, totals: pd.Series) -> dict[str, int]:
+    return {label: int(size) if size >= 1 else max(1, round(size * n)) for label, n in totals.items()}
 
 
 def _check_room(pool: pd.DataFrame, targets: dict[str, dict[str, int]]) -> None:

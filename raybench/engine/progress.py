@@ -36,7 +36,7 @@ class Progress:
         self._start = time.monotonic()
         self._lines = Timer(30)
         self._live = Live(
-            console=console, get_renderable=lambda: drawn(self.snapshot()), refresh_per_second=1, transient=True
+            console=console, get_renderable=lambda: render(self.snapshot()), refresh_per_second=1, transient=True
         )
 
     def say(self, line: str) -> None:
@@ -144,7 +144,7 @@ def clock(seconds: float) -> str:
     return str(timedelta(seconds=round(seconds)))
 
 
-def drawn(snapshot: Json) -> RenderableType:
+def render(snapshot: Json) -> RenderableType:
     bars = Table.grid(padding=(0, 2))
     for stage, done, count in snapshot["stages"]:
         bars.add_row(Text(stage), ProgressBar(1, done, width=36), count)

@@ -10,7 +10,7 @@ PIXELS_PER_BATCH = {"cpu": 2**18, "cuda": 2**21}
 """In inference a CPU is fastest on batches that fit its cache, and a GPU on large ones."""
 
 
-def place(network: nn.Module, device: Device) -> None:
+def to_device(network: nn.Module, device: Device) -> None:
     network.to(device.torch, memory_format=torch.channels_last)  # type: ignore[call-overload]
 
 

@@ -44,7 +44,7 @@ UNDECIDED = "it could not be checked, as the plain step"
 
 
 class Stepper(Protocol):
-    """A network in training, whose course depends only on PyTorch's seed."""
+    """A network in training, whose weights depend only on PyTorch's seed."""
 
     def step(self) -> None: ...
 

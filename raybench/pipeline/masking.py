@@ -80,7 +80,7 @@ class PredictedMasks:
     """The masks that a segmenter predicted."""
 
     task: Segmentation
-    facts: Json
+    segmenter: Json
     bits: np.ndarray
     indices: dict[str, int]
     """Each image's index in `bits`, by its name."""
@@ -150,7 +150,7 @@ def masking_for(inputs: Inputs, study: Study, store: Store, progress: Progress) 
     return Masking(study.portable().plugins, task, study.gpu, study.tracking)
 
 
-def predicted_masks(masking: Masking, facts: Json, inputs: Inputs, output: Output) -> PredictedMasks:
+def predicted_masks(masking: Masking, segmenter: Json, inputs: Inputs, output: Output) -> PredictedMasks:
     task, names = masking.task, [item.name for item in _unmasked(inputs)]
     bits, key = output.store.array(task.key, "masks"), make_key("dataset", ["mask checks", task])
     if (found := output.local_store.find(key)) is None:
@@ -159,7 +159,7 @@ def predicted_masks(masking: Masking, facts: Json, inputs: Inputs, output: Outpu
         found = {"reasons": mask_problems(masks, examples, task.trained.speck)}
         output.local_store.write(key, found)
     implausible = {name: reason for name, reason in zip(names, found["reasons"], strict=True) if reason}
-    return PredictedMasks(task, facts, bits, {name: index for index, name in enumerate(names)}, implausible)
+    return PredictedMasks(task, segmenter, bits, {name: index for index, name in enumerate(names)}, implausible)
 
 
 def for_segmenter(image: Image.Image, size: int) -> np.ndarray:

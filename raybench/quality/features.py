@@ -12,7 +12,7 @@ from torch.nn.functional import interpolate
 from raybench.errors import InputError
 from raybench.hardware.device import Device
 from raybench.nn.backbones import Normalise, create, too_small
-from raybench.nn.inference import infer, place
+from raybench.nn.inference import infer, to_device
 from raybench.quality.settings import PYTORCH_FID, Features
 
 
@@ -36,7 +36,7 @@ class FeatureNetwork(nn.Module):
         return features
 
     def extract(self, pixels: np.ndarray, device: Device) -> np.ndarray:
-        place(self, device)
+        to_device(self, device)
         return infer(self, pixels, Device(device.torch), self.size).numpy()  # at full precision, as published
 
 

@@ -35,7 +35,7 @@ def all_pairs(a: np.ndarray, b: np.ndarray, device: Device) -> dict[str, np.ndar
 
 
 def histograms(a: np.ndarray, b: np.ndarray | None, device: Device) -> dict[str, dict[str, list[Any]]]:
-    """Each metric's `bin_low`, `bin_high` and `count`, without empty bins. Every call cuts bins at the same places.
+    """Each metric's `bin_low`, `bin_high` and `count`, without empty bins. Every call cuts bins at the same values.
 
     Without `b`, the pairs are those within `a`, each once.
     """
@@ -48,8 +48,8 @@ def histograms(a: np.ndarray, b: np.ndarray | None, device: Device) -> dict[str,
 
 
 def _histogram(values: np.ndarray, per_unit: int, greatest: float) -> dict[str, list[Any]]:
-    places = np.floor(values[~np.isnan(values)] * per_unit).clip(max=greatest * per_unit - 1)
-    bins, counts = np.unique(places, return_counts=True)
+    positions = np.floor(values[~np.isnan(values)] * per_unit).clip(max=greatest * per_unit - 1)
+    bins, counts = np.unique(positions, return_counts=True)
     low, high = bins / per_unit, (bins + 1) / per_unit
     return {"bin_low": low.tolist(), "bin_high": high.tolist(), "count": counts.tolist()}
 
@@ -107,7 +107,7 @@ def _slide(left: list[Tensor], right: list[Tensor]) -> Tensor:
 
 
 def _left_factors(strips: Tensor) -> list[Tensor]:
-    """The first set's matrices for `_slide`, each [place, strip, term, image]."""
+    """The first set's matrices for `_slide`, each [position, strip, term, image]."""
     entering, leaving, mean, power, variance = _windows(strips)
     one = torch.ones_like(mean)
     centring = [-2 * AREA / (AREA - 1) * (mean - MIDDLE), C2 * one]

@@ -11,7 +11,7 @@ from raybench.data.segmenter import Segmenter
 from raybench.errors import InputError, first_line
 from raybench.hardware.device import Device
 from raybench.nn.backbones import Normalise, create
-from raybench.nn.inference import infer, place
+from raybench.nn.inference import infer, to_device
 from raybench.nn.settings import Backbone
 from raybench.segment.components import SPECK, without_specks
 
@@ -58,7 +58,7 @@ def segment(
     """bool [n, size, size] for `pixels`, which are uint8 [n, size, size, 1] at the segmenter's size."""
     network = UNet(Backbone(name=segmenter.encoder.name, weights="none"), segmenter.size)
     network.load_state_dict(weights)
-    place(network, device)
+    to_device(network, device)
     masks = np.empty(pixels.shape[:3], bool)
     count = PIXELS_AT_ONCE // segmenter.size**2
     for start in range(0, len(pixels), count):

@@ -8,7 +8,7 @@ from torch import Tensor
 
 from raybench.errors import DivergedError
 from raybench.nn.batches import batches
-from raybench.nn.inference import place
+from raybench.nn.inference import to_device
 from raybench.nn.optimizers import adam, optimizer_state
 from raybench.seeds import derive
 from raybench.segment.augment import augment
@@ -27,7 +27,7 @@ def train(task: SegmenterTraining, context: TaskContext) -> dict[str, Tensor]:
     order = device.put(batches(SEED, len(images), settings.batch_size, settings.steps, epoch=0))
     torch.manual_seed(SEED)
     network = UNet(settings.encoder, settings.size).train()
-    place(network, device)
+    to_device(network, device)
     optimizer = adam(network.parameters(), settings.lr)
 
     state = network.state_dict() | optimizer_state(optimizer, network)

@@ -36,7 +36,7 @@ def publish(
         "notes": [note.stored() for note in dataset.audit.notes + (masks.notes if masks else [])],
         "fitted": fitted,
         "plugins": [_plugin(plugin, study) for plugin in study.plugins],
-        "segmenter": masks.facts if masks else None,
+        "segmenter": masks.segmenter if masks else None,
         "pictures": [{"kind": each.kind, "title": each.title, "rows": each.rows} for each in shown],
     }
     provenance["created"] = output.created(provenance["fingerprint"]) or provenance["created"]

@@ -71,6 +71,6 @@ def _duplicates(pairs: pd.DataFrame) -> Table:
     for heading, end in (("image", "a"), ("its duplicate", "b")):
         about = first[[name for name in (f"sample_{end}", f"label_{end}", f"split_{end}") if name in first]]
         shown[heading] = [", ".join(map(wording.plain, row)) for row in about.to_numpy()]
-    rest = f" These are the first {LISTED} of {len(pairs):,}; the CSV file has them all." * (len(pairs) > LISTED)
+    rest = f" These are the first {LISTED} of {len(pairs):,}; the CSV file has them all." if len(pairs) > LISTED else ""
     caption = f"Pairs that show one picture, with class and split. Those with conflicting labels come first.{rest}"
     return Table("duplicates", caption, pairs, shown, names=3)

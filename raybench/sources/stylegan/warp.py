@@ -47,8 +47,8 @@ class Warp(nn.Module):
         """
         of_x, of_y, offset = (source / self.period)[..., None, None].unbind(2)  # in periods
         offset = offset - 0.25  # the image's centre lies a quarter before the period's
-        place = (of_x * self.fine + offset) + of_y * self.fine[:, None]  # [batch, 2, fine, fine]
-        grid = place.sub_(place.round()).mul_(2).permute(0, 2, 3, 1)  # wrapped into [−1, 1]
+        position = (of_x * self.fine + offset) + of_y * self.fine[:, None]  # [batch, 2, fine, fine]
+        grid = position.sub_(position.round()).mul_(2).permute(0, 2, 3, 1)  # wrapped into [−1, 1]
         sampled = _Sample.apply(self.doubling @ (images @ self.doubling.T), grid)
         warped: Tensor = self.halving @ (sampled @ self.halving.T)
         return warped
