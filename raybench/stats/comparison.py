@@ -121,7 +121,7 @@ def _analyse(
 
 def _run(panel: Panel, arm: int, fold: int, seed: int) -> Row:
     model, scenario = panel.arms[arm]
-    return {"model": model, "scenario": scenario, "seed": panel.seeds[seed], "fold": (panel.folds or [None])[fold]}
+    return {"model": model, "scenario": scenario, "seed": panel.seeds[seed], "fold": (panel.folds or [0])[fold]}
 
 
 def _metrics(panel: Panel, arm: int, positive: int | None) -> Iterator[Row]:

@@ -94,7 +94,8 @@ def _f1(run: Predictions, positive: int | None, groups: np.ndarray | None) -> np
 
 def _specificity(run: Predictions, positive: int | None, groups: np.ndarray | None) -> np.ndarray:
     hits, actual, predicted = _counts(run, groups)
-    return 1 - _average(predicted - hits, actual.sum(0) - actual, run, positive)
+    negatives = actual.sum(0) - actual
+    return _average(negatives - predicted + hits, negatives, run, positive)
 
 
 def _mcc(run: Predictions, positive: int | None, groups: np.ndarray | None) -> np.ndarray:
@@ -140,7 +141,8 @@ def _count(run: Predictions, groups: np.ndarray | None, classes: np.ndarray, cor
     if groups is None:
         return whole
     samples = groups.max() + 2
-    return whole - np.bincount(classes * samples + groups + 1, weights, run.classes * samples).reshape(-1, samples)
+    left_out = np.bincount(classes * samples + groups + 1, weights, run.classes * samples)
+    return np.asarray(whole - left_out.reshape(-1, samples))
 
 
 def _averaged(run: Predictions, positive: int | None) -> list[int]:
