@@ -3,14 +3,24 @@
 import logging
 from contextlib import suppress
 from pathlib import Path
+from typing import Any
 
 import psutil
 import ray
 from ray._private.node import Node
 from ray.train.v2._internal.execution.callback import ControllerCallback
+from ray.train.v2._internal.execution.scaling_policy import FixedScalingPolicy
 from ray.train.v2.api import data_parallel_trainer
 
 from raybench.errors import EngineError
+
+
+class _WithoutAutoscaler(FixedScalingPolicy):
+    def after_controller_start(self, train_run_context: Any) -> None:
+        pass
+
+    def _maybe_send_resource_request(self) -> None:
+        pass
 
 
 def start_ray(cores: int, gpus: int, folder: Path) -> None:
@@ -19,6 +29,9 @@ def start_ray(cores: int, gpus: int, folder: Path) -> None:
     replace(Node, "start_api_server", lambda *_, **__: None)
     replace(Node, "start_monitor", lambda *_, **__: None)
     replace(data_parallel_trainer, "PlacementGroupCleanerCallback", ControllerCallback)
+    # Each of these would start one more process for every generator, which takes seconds.
+    replace(data_parallel_trainer, "DatasetsCallback", lambda **_: ControllerCallback())
+    replace(data_parallel_trainer, "create_scaling_policy", _WithoutAutoscaler)
     ray.init(
         address="local",
         num_cpus=cores,
