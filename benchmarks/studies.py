@@ -12,6 +12,7 @@ from PIL import Image
 import raybench
 from benchmarks.measure import RAYBENCH, Row, command
 from benchmarks.planted import BEST, planted_study
+from raybench.classify.settings import PLAIN
 from raybench.data.phantoms import PATIENTS, phantom
 from raybench.nn.backbones import create
 from raybench.nn.settings import Backbone
@@ -55,7 +56,8 @@ def _efficientnet_study(folder: Path, per_class: int, held_out: int, grid: dict[
 
 
 def _race(work: str, study: dict[str, Any], folder: Path) -> Row:
-    (folder / "study.yaml").write_text(yaml.safe_dump(study | {"saliency": "none"}, sort_keys=False))
+    plain = {"train": PLAIN | {"optimizer": "adam", "lr": 0.001} | study["train"], "saliency": "none"}  # the baseline's
+    (folder / "study.yaml").write_text(yaml.safe_dump(study | plain, sort_keys=False))
     return Row(work, "s", _sweep(folder), command(sys.executable, "-m", "benchmarks.baseline", folder / "out")[0])
 
 
