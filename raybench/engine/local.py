@@ -1,6 +1,7 @@
 """Starting a Ray that serves one sweep on this machine. Every use of Ray's private names is in this file."""
 
 import logging
+import re
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -52,9 +53,10 @@ def replace(owner: object, name: str, value: object) -> None:
 
 def check_workers_start(folder: Path) -> None:
     """For when no work has started for long: raise if that is not mere slowness, which Ray would only log."""
+    worker = re.compile(r"ray::(?!\w+Agent)|\S+ [^=]+_worker\.py")  # the command line of one that runs, or is starting
     for process in psutil.Process().children(recursive=True):
         with suppress(psutil.Error):
-            if process.name().startswith("ray::") or any(word.endswith("_worker.py") for word in process.cmdline()):
+            if worker.match(" ".join(process.cmdline())):
                 return
     log = (folder / "session_latest" / "logs" / "raylet.err").read_text(errors="replace")
     if complaints := [line for line in log.splitlines() if line and not line.startswith("[")]:  # not the raylet's own
