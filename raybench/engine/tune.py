@@ -149,7 +149,7 @@ class _Scheduler(tune.schedulers.FIFOScheduler):
         if self._pending.pop(trial, None) is not None:
             self._failed_starts += 1
         if self._failed_starts > self.setup.trials_per_node + 2:  # more than a lost node explains
-            cause = str(trial.get_error()).strip().rpartition("\n")[2]
+            cause = Path(trial.error_file).read_text().strip().rpartition("\n")[2]
             raise EngineError(f"Ray's worker processes fail as they start: {cause}")
         self.queue.finish(trial.trial_id, None)
 
