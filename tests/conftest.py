@@ -9,6 +9,7 @@ from types import SimpleNamespace
 
 import pytest
 import torch
+from filelock import FileLock
 from pydantic import TypeAdapter
 from s3 import CREDENTIALS, s3_server
 from studies import COMMAND, HERE, write_study
@@ -31,23 +32,28 @@ def away_from_the_checkout(tmp_path_factory):
 
 
 @pytest.fixture
-def worker(tmp_path):
+def context(tmp_path):
     return TaskContext(Store(str(tmp_path / "store")), Device(torch.device("cpu")))
 
 
 @pytest.fixture(scope="session")
 def swept(tmp_path_factory):
     """A small study with all four scenarios, run once by the real command on real Ray, with its network watched."""
-    folder = tmp_path_factory.mktemp("swept")
-    study, out, network = write_study(folder), folder / "out", folder / "network.json"
-    command = [*COMMAND, "sweep", study, "--out", out]
-    isolate = ["unshare", "--map-root-user", "--net"]
-    if shutil.which("unshare") and subprocess.run([*isolate, "true"], capture_output=True).returncode == 0:
-        command = [*isolate, sys.executable, HERE / "watch_network.py", network, *command]
-    done = subprocess.run(command, capture_output=True, text=True, timeout=400)
-    assert done.returncode == 0, done.stderr + (out / "ray.log").read_text()
+    base = tmp_path_factory.getbasetemp()
+    folder = (base.parent if "PYTEST_XDIST_WORKER" in os.environ else base) / "swept"  # one for all of pytest's workers
+    study, out, network, ended = (folder / name for name in ("small.yaml", "out", "network.json", "ended.json"))
+    with FileLock(f"{folder}.lock"):
+        if not folder.exists():
+            command = [*COMMAND, "sweep", write_study(folder), "--out", out]
+            isolate = ["unshare", "--map-root-user", "--net"]
+            if shutil.which("unshare") and subprocess.run([*isolate, "true"], capture_output=True).returncode == 0:
+                command = [*isolate, sys.executable, HERE / "watch_network.py", network, *command]
+            done = subprocess.run(command, capture_output=True, text=True, timeout=400)
+            ended.write_text(json.dumps([done.returncode, done.stdout, done.stderr]))
+    status, stdout, stderr = json.loads(ended.read_text())
+    assert status == 0, stderr + (out / "ray.log").read_text()
     watched = json.loads(network.read_text()) if network.exists() else None
-    return SimpleNamespace(study=study, out=out, stdout=done.stdout, stderr=done.stderr, network=watched)
+    return SimpleNamespace(study=study, out=out, stdout=stdout, stderr=stderr, network=watched)
 
 
 @pytest.fixture

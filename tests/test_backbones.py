@@ -78,7 +78,7 @@ def test_each_takes_a_step_at_64_px_with_its_own_dropout(name, head):
 
 @pytest.mark.parametrize("head", ["linear", "fedoruk"])
 def test_cached_googlenet_weights_act_as_in_torchvision_and_survive_training_and_storing(
-    googlenet, head, requests, tmp_path, worker
+    googlenet, head, requests, tmp_path, context
 ):
     (cache := tmp_path / "hub" / "checkpoints").mkdir(parents=True)
     torch.save(googlenet.state_dict(), cache / Path(models.GoogLeNet_Weights.DEFAULT.url).name)
@@ -90,12 +90,12 @@ def test_cached_googlenet_weights_act_as_in_torchvision_and_survive_training_and
         torch.testing.assert_close(features, seen[0], atol=1e-4, rtol=1e-4)
         torch.testing.assert_close(network.classify(features), network(torch.tensor(IMAGES.pixels)))
 
-    ClassifierTrainer(network.train(), Train(batch_size=2), [IMAGES], worker.device).step(torch.arange(2))
+    ClassifierTrainer(network.train(), Train(batch_size=2), [IMAGES], context.device).step(torch.arange(2))
     assert not torch.equal(network.body.conv1.conv.weight, googlenet.conv1.conv.weight)
-    worker.store.write("run/a", {}, weights=network.state_dict())
-    again = restore("googlenet", head, 64, 2, worker.store.weights("run/a"), worker.device)
+    context.store.write("run/a", {}, weights=network.state_dict())
+    again = restore("googlenet", head, 64, 2, context.store.weights("run/a"), context.device)
     assert not again.training
-    assert torch.equal(*(infer(each, IMAGES.pixels, worker.device) for each in (network, again)))
+    assert torch.equal(*(infer(each, IMAGES.pixels, context.device) for each in (network, again)))
 
 
 def test_alexnet_from_a_file_acts_as_in_torchvision(tmp_path):
@@ -131,13 +131,13 @@ def test_a_backbones_version_changes_its_key_alone(monkeypatch):
     assert digest(Backbone(**plain)) != digest(plain)
 
 
-def test_a_transformer_sees_the_border_that_its_patches_do_not_fill(worker):
+def test_a_transformer_sees_the_border_that_its_patches_do_not_fill(context):
     backbone = Backbone(name="vit_tiny_patch16_224", weights="none")
     pixels = torch.zeros(2, 20, 20, 1, dtype=torch.uint8)
     pixels[1, -3:] = 255
     for whole_patches in (True, False):  # weights of format 2 were trained without that border
         network = Classifier(backbone, "linear", 20, 2, whole_patches).eval()
-        logits = restore(backbone.name, "linear", 20, 2, network.state_dict(), worker.device)(pixels)
+        logits = restore(backbone.name, "linear", 20, 2, network.state_dict(), context.device)(pixels)
         torch.testing.assert_close(logits, network(pixels))
         assert torch.allclose(*logits) != whole_patches
 

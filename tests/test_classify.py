@@ -33,9 +33,9 @@ def images(count, size, seed=0):
 
 
 @pytest.fixture
-def spec(worker):
+def spec(context):
     supply = AddedImages(Classical(), (0, 4))
-    real, val = noise_pack(worker.store), noise_pack(worker.store, seed=1)
+    real, val = noise_pack(context.store), noise_pack(context.store, seed=1)
     return TrainingSpec(TINY, Train(batch_size=8), real, (supply,), val, "accuracy", None, seed=7, steps=3)
 
 
@@ -46,11 +46,11 @@ def spec(worker):
         ("rmsprop", lambda parameters: torch.optim.RMSprop(parameters, 1e-3, alpha=0.9, eps=1e-7)),
     ],
 )
-def test_the_fast_step_equals_a_plain_one(worker, optimizer, plain):
+def test_the_fast_step_equals_a_plain_one(context, optimizer, plain):
     torch.manual_seed(0)
     network = Classifier(TINY, "linear", 16, 3)
     reference, parts = copy.deepcopy(network.body), [images(6, 16), images(3, 16, 1), images(4, 16, 2)]
-    trainer = ClassifierTrainer(network, Train(**PLAIN, batch_size=8, optimizer=optimizer), parts, worker.device)
+    trainer = ClassifierTrainer(network, Train(**PLAIN, batch_size=8, optimizer=optimizer), parts, context.device)
     pixels = torch.tensor(np.concatenate([part.pixels for part in parts])).permute(0, 3, 1, 2).repeat(1, 3, 1, 1)
     labels, stepper = torch.tensor(np.concatenate([part.labels for part in parts])), plain(reference.parameters())
     total = 0
@@ -123,46 +123,46 @@ def test_steps_per_epoch(train, steps):
     assert steps_per_epoch(Train(**{"batch_size": 8} | train), whole=20, own=24) == steps
 
 
-def test_a_round_continues_its_checkpoint_to_the_same_result(spec, worker, monkeypatch):
+def test_a_round_continues_its_checkpoint_to_the_same_result(spec, context, monkeypatch):
     whole = Trial(spec, 4, continues=False)
-    whole.run(worker)
-    expected = whole.result(worker.store)
-    Trial(spec, 1, continues=True).run(worker)
+    whole.run(context)
+    expected = whole.result(context.store)
+    Trial(spec, 1, continues=True).run(context)
     steps = []
     monkeypatch.setattr(
         ClassifierTrainer, "step", lambda *given, step=ClassifierTrainer.step: steps.append(step(*given))
     )
-    whole.run(worker)
-    assert replace(whole.result(worker.store), seconds=0) == replace(expected, seconds=0)
+    whole.run(context)
+    assert replace(whole.result(context.store), seconds=0) == replace(expected, seconds=0)
     assert len(steps) == 3 * spec.steps
 
 
 @pytest.mark.parametrize("damaged", [False, True])
-def test_an_interrupted_run_ends_with_the_same_weights(spec, worker, monkeypatch, tmp_path, damaged):
+def test_an_interrupted_run_ends_with_the_same_weights(spec, context, monkeypatch, tmp_path, damaged):
     run = Run(spec, 5)
-    run.run(worker)
-    expected, weights = run.result(worker.store).epochs, worker.store.weights(run.key)
+    run.run(context)
+    expected, weights = run.result(context.store).epochs, context.store.weights(run.key)
 
-    def interrupt(unit, done):
+    def interrupt(task, done):
         if done > 0.7:
             raise KeyboardInterrupt
 
-    worker.checkpoints = Timer(0)
+    context.checkpoints = Timer(0)
     with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
-        patch.setattr(worker, "report", interrupt)
-        run.run(worker)
+        patch.setattr(context, "report", interrupt)
+        run.run(context)
     (checkpoint,) = tmp_path.glob("store/scratch/course/*")
     if damaged:
         checkpoint.write_bytes(checkpoint.read_bytes()[:-100])
-    run.run(worker)
-    assert run.result(worker.store).epochs == expected
-    torch.testing.assert_close(worker.store.weights(run.key), weights, atol=0, rtol=0)
+    run.run(context)
+    assert run.result(context.store).epochs == expected
+    torch.testing.assert_close(context.store.weights(run.key), weights, atol=0, rtol=0)
     assert not checkpoint.exists()
 
 
-def test_predictions_come_from_the_best_epochs_weights(spec, worker):
+def test_predictions_come_from_the_best_epochs_weights(spec, context):
     run = Run(replace(spec, train=Train(**PLAIN, batch_size=8, lr=0.05, head="fedoruk")), 8)
-    run.run(worker)
-    assert run.result(worker.store).kept < 8
-    (again := Prediction(run, spec.val)).run(worker)
-    assert np.array_equal(*(worker.store.array(unit.key, "probabilities") for unit in (run, again)))
+    run.run(context)
+    assert run.result(context.store).kept < 8
+    (again := Prediction(run, spec.val)).run(context)
+    assert np.array_equal(*(context.store.array(task.key, "probabilities") for task in (run, again)))

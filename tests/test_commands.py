@@ -108,13 +108,13 @@ def test_plan_tells_stored_work_from_missing_and_trains_nothing(swept, copy):
     assert stored(copy) == before
 
 
-def test_a_task_that_ends_while_it_is_timed_stores_nothing(worker):
-    images = noise_pack(worker.store)
+def test_a_task_that_ends_while_it_is_timed_stores_nothing(context):
+    images = noise_pack(context.store)
     spec = TrainingSpec(Backbone(name="tiny_cnn", weights="none"), Train(), images, (), images, "accuracy", None, 0, 5)
     run = Run(spec, 1)
-    Timing(run).run(worker)
-    assert Timing(run).result(worker.store).per_image > 0
-    assert run.result(worker.store) is None
+    Timing(run).run(context)
+    assert Timing(run).result(context.store).per_image > 0
+    assert run.result(context.store) is None
 
 
 def test_audit_names_conflicts_leaks_and_every_unreadable_file(tmp_path, capsys):
@@ -190,9 +190,9 @@ def test_an_export_gives_the_same_probabilities_without_raybench(swept, inline, 
 
 
 def test_generate_writes_class_folders_and_replaces_copies_of_patients(swept, tmp_path, monkeypatch):
-    material = raybench.load(swept.out).provenance["materials"][0]
+    splits = raybench.load(swept.out).provenance["materials"][0]
     store, sample = Output.store_of(str(swept.out), "published"), StyleGAN.sample
-    patients = [Pack.restored(pack).open(store).pixels[0] for pack in (material["train"], material["tests"]["test"])]
+    patients = [Pack.restored(pack).open(store).pixels[0] for pack in (splits["train"], splits["tests"]["test"])]
 
     def memorising(*arguments):
         if len(made := sample(*arguments)) == 10:

@@ -23,12 +23,14 @@ from raybench.engine.progress import Progress
 
 
 @pytest.fixture
-def read(worker):
+def read(context):
     def read(root, **settings):
-        data, progress = Data(path=str(root), size=16, **settings), Progress(worker.store, Console(quiet=True))
-        dataset = prepare(list_inputs(data, root), data, [DataVariant(data.view, 1.0)], Masks(), worker.store, progress)
-        (material,) = dataset.splits
-        return SimpleNamespace(**vars(dataset.audit), **vars(material), **material.tests, classes=dataset.classes)
+        data, progress = Data(path=str(root), size=16, **settings), Progress(context.store, Console(quiet=True))
+        dataset = prepare(
+            list_inputs(data, root), data, [DataVariant(data.view, 1.0)], Masks(), context.store, progress
+        )
+        (splits,) = dataset.splits
+        return SimpleNamespace(**vars(dataset.audit), **vars(splits), **splits.tests, classes=dataset.classes)
 
     return read
 
@@ -47,19 +49,19 @@ def write_noise(root, *folders, count=6):
     return root
 
 
-def test_packs_hold_the_tables_images_in_order(read, root, worker):
+def test_packs_hold_the_tables_images_in_order(read, root, context):
     dataset = read(root)
     for split in ("train", "val", "test"):
-        rows, images = dataset.samples[dataset.samples.split == split], getattr(dataset, split).open(worker.store)
+        rows, images = dataset.samples[dataset.samples.split == split], getattr(dataset, split).open(context.store)
         assert np.take(dataset.classes, images.labels).tolist() == rows.label.tolist()
         expected = [Image.open(root / path).resize((16, 16), Image.Resampling.BICUBIC) for path in rows.path]
         assert np.array_equal(images.pixels[..., 0], expected)
 
 
-def test_processes_read_as_threads_do(read, root, worker, monkeypatch):
+def test_processes_read_as_threads_do(read, root, context, monkeypatch):
     (root / "haze/images/patient100-0.png").write_text("broken")
     expected = read(root, view="crop", unreadable="exclude")
-    worker.store.files.delete_folder("dataset")
+    context.store.files.delete_folder("dataset")
     monkeypatch.setattr("raybench.data.reading.MANY", 1)
     forked = read(root, view="crop", unreadable="exclude")
     assert (forked.train, forked.masks, forked.notes) == (expected.train, expected.masks, expected.notes)

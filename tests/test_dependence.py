@@ -27,7 +27,7 @@ def test_test_pixels_change_no_choice_and_no_weight(swept, inline, tmp_path):
         Image.fromarray(rng.integers(0, 256, (64, 64), np.uint8)).save(tmp_path / "images" / path)
     second = raybench.sweep(study, out=tmp_path / "out", quiet=True)
 
-    assert len(weights(swept.out)) == 8 + 2
+    assert len(weights(swept.out)) == 12 + 2
     assert weights(second.folder) == weights(swept.out)
     for name in ("samples", "shortcuts", "search", "snapshots", "similarity", "copies", "epochs", "runs"):
         pd.testing.assert_frame_equal(*(untimed(getattr(results, name)) for results in (first, second)))
@@ -46,10 +46,10 @@ def runs(count):
         ({"sources.unused": {"kind": "stylegan2-ada"}}, {}),
         ({"models": [{"name": "tiny_cnn", "weights": "none", "label": "renamed"}]}, {}),
         ({"sources.stylegan.workers": 2}, {}),
-        ({"scenarios.balanced.add.copies": "2x"}, runs(2) | {"examples": 1}),
+        ({"scenarios.balanced.add.copies": "2x"}, runs(3) | {"examples": 1}),
         ({"scenarios.control": {"seed_offset": 1}}, runs(1)),
-        ({"train.lr": 0.002}, {"trial": 4 + 2} | runs(8)),
-        ({"train.effort": "per-scenario"}, {"trial": 4 + 2} | runs(6)),
+        ({"train.lr": 0.002}, {"trial": 4 + 2} | runs(12)),
+        ({"train.effort": "per-scenario"}, {"trial": 4 + 2} | runs(9)),
         ({"search.halving": False}, {"trial": 2}),
         ({"quality.samples": 12}, {"score": 2, "copies": 1}),
         ({"quality.features.size": 24}, {"features": 3, "score": 2, "distances": 1}),
@@ -63,10 +63,10 @@ def test_a_change_reruns_exactly_what_depends_on_it(swept, copy, inline, change,
     # A source that ends up with another setting or snapshot needs new pictures and runs too.
     expected = Counter(expected)
     if chosen(before.search, ["geometry", "zoom"]) != chosen(after.search, ["geometry", "zoom"]):
-        expected.update({"examples": 1} | runs(0 if expected["run"] else 2))
+        expected.update({"examples": 1} | runs(0 if expected["run"] else 3))
     if chosen(before.snapshots, ["kimg"]) != chosen(after.snapshots, ["kimg"]) or "sources.stylegan.seed" in change:
-        expected.update({"examples": 1, "copies": 1, "similarity": 2} | runs(2))
-    assert Counter(unit.stage for unit in inline) == expected
+        expected.update({"examples": 1, "copies": 1, "similarity": 2} | runs(3))
+    assert Counter(task.stage for task in inline) == expected
 
 
 def chosen(table, columns):
@@ -80,7 +80,7 @@ def test_moved_data_rerun_nothing_and_a_changed_test_image_only_predictions(swep
     file = data / results.samples.query("split == 'test'").path.iloc[0]
     Image.open(file).rotate(5).save(file)
     raybench.sweep(swept.study, data=data, out=copy, quiet=True)
-    assert Counter(unit.stage for unit in inline) == {"prediction": 8, "attention": 8}
+    assert Counter(task.stage for task in inline) == {"prediction": 12, "attention": 12}
 
 
 @pytest.mark.parametrize(
@@ -92,7 +92,7 @@ def test_a_file_cut_short_is_made_again(swept, copy, inline, pattern, stage):
     whole = file.read_bytes()
     file.write_bytes(whole[: len(whole) // 2])
     raybench.sweep(swept.study, out=copy, quiet=True)
-    assert [unit.stage for unit in inline] == [stage]
+    assert [task.stage for task in inline] == [stage]
     untimed_bytes = partial(re.sub, rb'"seconds": [^,}]+', b"")
     assert untimed_bytes(file.read_bytes()) == untimed_bytes(whole)
 
@@ -100,9 +100,9 @@ def test_a_file_cut_short_is_made_again(swept, copy, inline, pattern, stage):
 def test_a_diverged_model_is_named_and_gets_no_verdict(swept, copy, inline, capsys):
     tiny = {"name": "tiny_cnn", "weights": "none"}
     with pytest.raises(IncompleteError):
-        raybench.sweep(swept.study, out=copy, overrides={"models": [tiny, tiny | {"label": "wild", "lr": 1e30}]})
+        raybench.sweep(swept.study, out=copy, overrides={"models": [tiny, tiny | {"label": "wild", "lr": 1e9}]})
     results = raybench.load(copy)
-    assert len(results.failures) == 8
+    assert len(results.failures) == 12
     assert results.failures.error.str.contains("the loss is nan").all()
     assert set(results.verdicts.model) == {"tiny_cnn"}
     assert "wild, gan, seed 1" in capsys.readouterr().out
@@ -114,16 +114,16 @@ def test_a_scenario_that_loses_one_seed_gets_no_verdict(swept, copy, inline, mon
 
     monkeypatch.setattr("raybench.sources.classical.Classical.draw", fail)
     with pytest.raises(IncompleteError):
-        raybench.sweep(swept.study, out=copy, overrides={"seeds": 3}, quiet=True)
+        raybench.sweep(swept.study, out=copy, overrides={"seeds": 4}, quiet=True)
     results = raybench.load(copy)
-    assert results.failures.name.tolist() == ["tiny_cnn, classical, seed 2"]
+    assert results.failures.name.tolist() == ["tiny_cnn, classical, seed 3"]
     assert set(results.verdicts.scenario) == {"balanced", "gan"}
-    assert len(results.runs) == 11
+    assert len(results.runs) == 15
 
 
 def test_a_sweep_in_which_everything_fails_still_reports(swept, copy, inline):
     with pytest.raises(IncompleteError):
-        raybench.sweep(swept.study, out=copy, overrides={"train.lr": 1e30}, quiet=True)
+        raybench.sweep(swept.study, out=copy, overrides={"train.lr": 1e9}, quiet=True)
     results = raybench.load(copy)
     assert results.runs.empty
     assert results.verdicts.empty

@@ -73,7 +73,8 @@ def stand_in_for_own_data(desk):
     write_images(desk / "my-images", {"covid": 16, "normal": 20})
     (desk / "new-images").mkdir()
     shutil.copy(desk / "my-images/covid/images/patient0-0.png", desk / "new-images/a.png")
-    simulated.predictions({"none": 1, "gan": 2}).to_csv(desk / "predictions.csv", index=False)
+    predictions = simulated.predictions({"none": 1, "balanced": 1, "gan": 2}, classes=("clear", "haze"))
+    predictions.to_csv(desk / "predictions.csv", index=False)
 
 
 def stand_in_for_papers_data(desk):

@@ -33,12 +33,12 @@ LONG = 600
 class EveryRank(GeneratorTraining):
     """Stores each worker's whole state, before and after training."""
 
-    def run(self, worker):
-        trainer = self._trainer(worker)
-        worker.store.write(f"before/{worker.rank}", {}, weights=trainer.state())
+    def run(self, context):
+        trainer = self._trainer(context)
+        context.store.write(f"before/{context.rank}", {}, weights=trainer.state())
         while trainer.steps < self.snapshots[-1].steps:
             trainer.step()
-        worker.store.write(f"after/{worker.rank}", trainer.statistics(), weights=trainer.state())
+        context.store.write(f"after/{context.rank}", trainer.statistics(), weights=trainer.state())
 
 
 @pytest.fixture(scope="module")

@@ -55,17 +55,17 @@ def plugin():
 
 
 @pytest.mark.parametrize("name", ["my_cnn", "my_mlp"])
-def test_a_plain_module_trains_from_random_weights_and_has_saliency(name, worker):
+def test_a_plain_module_trains_from_random_weights_and_has_saliency(name, context):
     backbone = Model.model_validate(name).backbone
     assert backbone.weights == "none"
-    images = noise_pack(worker.store)
+    images = noise_pack(context.store)
     speckle = Transform.model_validate("Speckle")
     spec = TrainingSpec(backbone, Train(batch_size=8, epochs=3), images, (), images, "accuracy", None, 0, 5, speckle)
-    training = Training(spec, 3, worker, True)
+    training = Training(spec, 3, context, True)
     training.finish(lambda done: None)
     assert training.history[-1].val_loss < training.history[0].val_loss
     for method in ("gradient", "grad-cam"):
-        maps, _ = attention(training.network, training.val.pixels, method, worker.device)
+        maps, _ = attention(training.network, training.val.pixels, method, context.device)
         assert maps.shape == (len(training.val.labels), 16, 16)
         assert maps.std((1, 2)).max() > 0
 

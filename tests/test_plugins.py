@@ -88,14 +88,14 @@ def test_an_error_is_shown_with_its_line_before_training(mine, inline, right, wr
     assert inline == []
 
 
-def test_an_interrupted_generator_resumes_to_the_same_snapshot_and_learns(mine, worker, tmp_path):
+def test_an_interrupted_generator_resumes_to_the_same_snapshot_and_learns(mine, context, tmp_path):
     plugins.activate([plugins.Plugin("mine.py", CODE)])
     vae = kinds()["MyVae"](kimg=0.64, snapshots=2)
-    other = replace(worker, store=Store(str(tmp_path / "other")), checkpoints=Timer(0))
+    other = replace(context, store=Store(str(tmp_path / "other")), checkpoints=Timer(0))
     noise_pack(other.store)
-    (whole := GeneratorTraining.plan(vae, noise_pack(worker.store), (0, 1))).run(worker)
+    (whole := GeneratorTraining.plan(vae, noise_pack(context.store), (0, 1))).run(context)
     GeneratorTraining(whole.snapshots[:1], continues=True).run(other)
     whole.run(other)
     first, last = whole.snapshots
-    torch.testing.assert_close(other.store.weights(last.key), worker.store.weights(last.key), atol=0, rtol=0)
-    assert worker.store.find(last.key)["loss"] < worker.store.find(first.key)["loss"]
+    torch.testing.assert_close(other.store.weights(last.key), context.store.weights(last.key), atol=0, rtol=0)
+    assert context.store.find(last.key)["loss"] < context.store.find(first.key)["loss"]

@@ -39,7 +39,7 @@ def test_kid_is_the_unbiased_mmd():
     assert kernel(a, b) == pytest.approx(sum(within) - 2 * polynomial_kernel(a, b).mean())
 
 
-def test_pytorch_fids_network_loads_from_a_path_and_gives_its_features(worker, tmp_path, monkeypatch):
+def test_pytorch_fids_network_loads_from_a_path_and_gives_its_features(context, tmp_path, monkeypatch):
     with monkeypatch.context() as patch:  # its published weights are a download, so keep the random ones
         patch.setattr(inception, "load_state_dict_from_url", lambda *_, **__: None)
         patch.setattr(torch.nn.Module, "load_state_dict", lambda *_: None)
@@ -50,7 +50,7 @@ def test_pytorch_fids_network_loads_from_a_path_and_gives_its_features(worker, t
     torch.save(original.state_dict(), tmp_path / "fid.pth")
     pixels = np.random.default_rng(0).integers(0, 256, (2, 32, 32, 1), np.uint8)
     mine = FeatureNetwork(Features(name="pytorch-fid", weights=str(tmp_path / "fid.pth"))).extract(
-        pixels, worker.device
+        pixels, context.device
     )
 
     monkeypatch.setattr(inception, "fid_inception_v3", lambda: original)

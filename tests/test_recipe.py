@@ -29,8 +29,8 @@ REFERENCES = {
 
 
 @pytest.fixture
-def spec(worker):
-    real, val = noise_pack(worker.store), noise_pack(worker.store, seed=1)
+def spec(context):
+    real, val = noise_pack(context.store), noise_pack(context.store, seed=1)
     return TrainingSpec(TINY, Train(batch_size=8, epochs=4), real, (), val, "accuracy", None, 7, steps=5)
 
 
@@ -46,11 +46,11 @@ def pytorchs_schedule(optimizer):
 
 
 @pytest.mark.parametrize("optimizer", REFERENCES)
-def test_scheduled_steps_with_decay_and_smoothing_equal_a_plain_loop(optimizer, spec, worker):
+def test_scheduled_steps_with_decay_and_smoothing_equal_a_plain_loop(optimizer, spec, context):
     torch.manual_seed(0)
     train = Train(batch_size=8, optimizer=optimizer, lr=0.002, weight_decay=0.5, label_smoothing=0.2, schedule="cosine")
-    network, images = initialise(TINY, train, 16, 2), spec.real.open(worker.store)
-    reference, trainer = copy.deepcopy(network), ClassifierTrainer(network, train, [images], worker.device)
+    network, images = initialise(TINY, train, 16, 2), spec.real.open(context.store)
+    reference, trainer = copy.deepcopy(network), ClassifierTrainer(network, train, [images], context.device)
     matrices = [each for each in reference.parameters() if each.ndim > 1]
     vectors = [each for each in reference.parameters() if each.ndim == 1]
     plain = REFERENCES[optimizer](
@@ -70,29 +70,29 @@ def test_scheduled_steps_with_decay_and_smoothing_equal_a_plain_loop(optimizer, 
 
 
 @pytest.mark.parametrize("options", [*({"optimizer": each} for each in REFERENCES), {"freeze": True}, {"keep": "best"}])
-def test_a_scheduled_run_resumes_to_the_bit(options, spec, worker):
+def test_a_scheduled_run_resumes_to_the_bit(options, spec, context):
     spec = replace(spec, train=Train(batch_size=8, epochs=4, weight_decay=0.1, schedule="cosine", **options))
-    whole, expected = trained(spec, 4, worker)
-    trained(spec, 1, worker)[0].save()
-    resumed, result = trained(spec, 4, worker)
+    whole, expected = trained(spec, 4, context)
+    trained(spec, 1, context)[0].save()
+    resumed, result = trained(spec, 4, context)
     assert result == expected
     assert resumed.trainer.lr < 0.01 * result.lr
     torch.testing.assert_close(resumed.trainer.state(), whole.trainer.state(), atol=0, rtol=0)
     torch.testing.assert_close(resumed.best_weights, whole.best_weights, atol=0, rtol=0)
 
 
-def test_the_last_epoch_is_kept_though_an_earlier_one_was_better(spec, worker):
+def test_the_last_epoch_is_kept_though_an_earlier_one_was_better(spec, context):
     options = {"batch_size": 8, "epochs": 8, "lr": 0.05, "head": "fedoruk"}
-    _, best = trained(replace(spec, train=Train(**options, keep="best")), 8, worker)
-    training, last = trained(replace(spec, train=Train(**options, keep="last")), 8, worker)
+    _, best = trained(replace(spec, train=Train(**options, keep="best")), 8, context)
+    training, last = trained(replace(spec, train=Train(**options, keep="last")), 8, context)
     assert best.kept < last.kept == 8
     assert last.loss == best.epochs[-1].val_loss
     torch.testing.assert_close(training.best_weights, training.network.state_dict(), atol=0, rtol=0)
 
 
 @pytest.mark.parametrize("head", ["linear", "fedoruk"])
-def test_a_frozen_backbone_keeps_its_weights_and_statistics(head, spec, worker):
-    training = Training(replace(spec, train=Train(batch_size=8, epochs=2, freeze=True, head=head)), 2, worker, True)
+def test_a_frozen_backbone_keeps_its_weights_and_statistics(head, spec, context):
+    training = Training(replace(spec, train=Train(batch_size=8, epochs=2, freeze=True, head=head)), 2, context, True)
     before = copy.deepcopy(training.network.state_dict())
     training.finish(lambda done: None)
     changed = {name for name, after in training.network.state_dict().items() if not torch.equal(after, before[name])}
@@ -115,13 +115,13 @@ def test_only_pretrained_networks_without_batch_norm_get_a_low_rate(name, low):
     assert default_lr(network, Train(freeze=True)) >= 1e-3
 
 
-def test_a_scheduled_step_never_waits_for_its_device(spec, worker, monkeypatch):
+def test_a_scheduled_step_never_waits_for_its_device(spec, context, monkeypatch):
     """The meta device lacks the fused kernel that takes the rate as a tensor, so that is only watched."""
     rates = []
     monkeypatch.setattr(torch, "_fused_adamw_", lambda *_, lr, **__: rates.append(lr))
     train = Train(batch_size=4, weight_decay=0.1)
     trainer = ClassifierTrainer(
-        initialise(TINY, train, 16, 2), train, [spec.real.open(worker.store)], Device(torch.device("meta"))
+        initialise(TINY, train, 16, 2), train, [spec.real.open(context.store)], Device(torch.device("meta"))
     )
     trainer.step(torch.zeros(4, dtype=torch.long, device="meta"), lr_factor=0.5)
     assert [rate is trainer.lr for rate in rates] == [True, True]

@@ -16,9 +16,9 @@ def study(tmp_path_factory):
 
 
 def assert_refused(status, stderr, out, *words):
-    message = stderr[stderr.index("raybench: ") :]
+    message = stderr[stderr.index("raybench: ") :].partition(":\n\n")[0].removesuffix("\n")  # without settings to paste
     assert status == 2
-    assert message.count("\n") == 1
+    assert "\n" not in message
     assert "Traceback" not in stderr
     assert all(word in message for word in words), message
     assert {key.partition("/")[0] for key in stored(out)} <= {"dataset", "pack"}

@@ -33,10 +33,10 @@ def in_pairs(monkeypatch):
 
 
 @pytest.mark.parametrize(("name", "head", "channels"), [("tiny_cnn", "linear", 1), ("test_vit", "fedoruk", 3)])
-def test_gradients_equal_a_backward_pass_for_each_image(worker, in_pairs, name, head, channels):
+def test_gradients_equal_a_backward_pass_for_each_image(context, in_pairs, name, head, channels):
     network, pixels = untrained(name, head), noise(channels)
     with torch.no_grad():
-        maps, predicted = attention(network.train(), pixels, "gradient", worker.device)
+        maps, predicted = attention(network.train(), pixels, "gradient", context.device)
     assert maps.dtype == np.float32
     assert all(parameter.grad is None for parameter in network.parameters())
     for image, found, label in zip(pixels, maps, predicted, strict=True):
@@ -57,9 +57,9 @@ def test_gradients_equal_a_backward_pass_for_each_image(worker, in_pairs, name, 
         ("test_vit", "fedoruk", "norm", patches),
     ],
 )
-def test_grad_cam_equals_one_from_hooks(worker, in_pairs, name, head, layer, as_maps):
+def test_grad_cam_equals_one_from_hooks(context, in_pairs, name, head, layer, as_maps):
     network, pixels, seen = untrained(name, head), noise(1), []
-    maps, predicted = attention(network, pixels, "grad-cam", worker.device)
+    maps, predicted = attention(network, pixels, "grad-cam", context.device)
     assert maps.max() > 0
     assert not any(each._forward_hooks for each in network.modules())
     network.body.get_submodule(layer).register_forward_hook(lambda _, __, output: seen.append(output))
@@ -95,21 +95,21 @@ def test_overlays(channels):
     assert (heat[1] == heat[0, 0, 0]).all()
 
 
-def test_attention_falls_on_the_phantoms_lesions(worker):
+def test_attention_falls_on_the_phantoms_lesions(context):
     """Run with -s to see the figures."""
     rng, labels = np.random.default_rng(0), np.arange(800) % 4
     drawn = [phantom(label, rng) for label in labels]
     pixels, lesions = np.stack([each.pixels for each in drawn])[..., None], np.stack([each.lesions for each in drawn])
     torch.manual_seed(0)
     network = Classifier(Backbone(name="tiny_cnn", weights="none"), "linear", SIZE, 4)
-    trainer = ClassifierTrainer(network, Train(batch_size=16), [Images(pixels[:600], labels[:600])], worker.device)
+    trainer = ClassifierTrainer(network, Train(batch_size=16), [Images(pixels[:600], labels[:600])], context.device)
     for step, batch in enumerate(torch.tensor(batches(0, 600, 16, steps=400, epoch=0))):
         trainer.optimizer.param_groups[0]["lr"] = 0.006 * (1 - step / 400)  # so that it settles, on any processor
         trainer.step(batch)
     ill = 600 + np.flatnonzero(labels[600:])
     area = lesions[ill].mean((1, 2))
     for method in ("gradient", "grad-cam"):
-        maps, predicted = attention(network, pixels[ill], method, worker.device)
+        maps, predicted = attention(network, pixels[ill], method, context.device)
         share, accuracy = fraction_inside(maps, lesions[ill]), np.mean(predicted == labels[ill])
         print(f"{method}: {share.mean():.1%} on {area.mean():.1%} of the area; above it in {np.mean(share > area):.0%}")
         assert accuracy > 0.8

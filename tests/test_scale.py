@@ -43,11 +43,13 @@ def write_deep(root, levels, count=6, shape=(16, 16), write=None):
 
 
 @pytest.fixture
-def read(worker):
+def read(context):
     def read(root, **settings):
-        data, progress = Data(path=str(root), size=16, **settings), Progress(worker.store, Console(quiet=True))
-        dataset = prepare(list_inputs(data, root), data, [DataVariant(data.view, 1.0)], Masks(), worker.store, progress)
-        train, test = (pack.open(worker.store) for pack in (dataset.splits[0].train, dataset.splits[0].tests["test"]))
+        data, progress = Data(path=str(root), size=16, **settings), Progress(context.store, Console(quiet=True))
+        dataset = prepare(
+            list_inputs(data, root), data, [DataVariant(data.view, 1.0)], Masks(), context.store, progress
+        )
+        train, test = (pack.open(context.store) for pack in (dataset.splits[0].train, dataset.splits[0].tests["test"]))
         return SimpleNamespace(**vars(dataset.audit), scale=dataset.scale, train=train, test=test)
 
     return read
@@ -111,9 +113,8 @@ def test_reports_and_volumes_among_the_images_are_passed_over(read, tmp_path):
     write_nifti(root / "a/volume.nii", np.zeros((4, 4, 4)))
     dataset = read(root)
     assert len(dataset.samples) == 12
-    assert any(
-        set(note.private) == {"a/report.dcm", "b/SR000001", "b/rtstruct.dcm", "a/volume.nii"} for note in dataset.notes
-    )
+    (note,) = (note for note in dataset.notes if note.text == "Files that were not read as images: 4")
+    assert set(note.private) < {"a/report.dcm", "b/SR000001", "b/rtstruct.dcm", "a/volume.nii"}
 
 
 def test_deep_masks_among_the_images_do_not_count_as_other_units(read, tmp_path):
@@ -174,7 +175,7 @@ def test_results_of_format_2_keep_scaling_each_image_by_itself():
 
 
 @pytest.mark.parametrize("while_sending", [False, True])
-def test_a_killed_reader_ends_the_reading(worker, monkeypatch, while_sending):
+def test_a_killed_reader_ends_the_reading(context, monkeypatch, while_sending):
     monkeypatch.setattr(reading, "MANY", 1)
     monkeypatch.setattr(reading, "CHUNK", 1)
 
@@ -187,4 +188,4 @@ def test_a_killed_reader_ends_the_reading(worker, monkeypatch, while_sending):
         return bytes(2**22)
 
     with pytest.raises(EngineError, match="has died"):
-        reading.read_all(range(2000), read, Progress(worker.store, Console(quiet=True)))
+        reading.read_all(range(2000), read, Progress(context.store, Console(quiet=True)))

@@ -31,9 +31,9 @@ def test_sources_are_fitted_on_each_fraction_alone_with_equal_effort(swept, copy
 
 
 def test_a_generator_stops_once_fid_no_longer_improves_and_its_snapshots_are_the_same(swept, copy, inline, monkeypatch):
-    def scripted(self, worker):
-        worker.store.write(
-            self.key, {"fid": [[9, 5, 7, 4, 6, 8, 1, 1][self.snapshot.steps // 5 - 1]] * 2, "kid": [0, 0]}
+    def scripted(self, context):
+        context.store.write(
+            self.key, {"fid": [[9, 5, 7, 4, 6, 8, 1, 1][self.source.steps // 5 - 1]] * 2, "kid": [0, 0]}
         )
 
     monkeypatch.setattr(SnapshotScore, "run", scripted)

@@ -58,11 +58,9 @@ def test_every_scenario_gets_one_budget_and_an_interrupted_search_repeats(swept,
         [6, 0, 0],
     ]
     winners = first.search[first.search.selected].set_index("scenario")
-    courses = [unit.spec for unit in inline if unit.stage == "run"]
-    assert {course.train.lr for course in courses} == set(winners.lr)
-    assert [course.added[0].source.zoom for course in courses if course.added] == [
-        winners["classical.zoom"]["classical"]
-    ]
+    specs = [task.spec for task in inline if task.stage == "run"]
+    assert {spec.train.lr for spec in specs} == set(winners.lr)
+    assert [spec.added[0].source.zoom for spec in specs if spec.added] == [winners["classical.zoom"]["classical"]]
 
     lost = sorted(tmp_path.glob("store/trial/*/entry.json"))[::3]
     for file in lost:

@@ -42,20 +42,20 @@ def training(store, held_seed=1, **settings):
     return SegmenterTraining(Segmenter(**TINY | settings), *packs)
 
 
-def test_it_learns_to_outline_unseen_images_and_reports_their_dice(worker):
-    task = training(worker.store, steps=60)
-    task.run(worker)
-    (segmentation := Segmentation(task, task.held_images)).run(worker)
-    masks = np.unpackbits(worker.store.array(segmentation.key, "masks"), axis=-1, count=SIZE).astype(bool)
+def test_it_learns_to_outline_unseen_images_and_reports_their_dice(context):
+    task = training(context.store, steps=60)
+    task.run(context)
+    (segmentation := Segmentation(task, task.held_images)).run(context)
+    masks = np.unpackbits(context.store.array(segmentation.key, "masks"), axis=-1, count=SIZE).astype(bool)
     truth = discs(6, 1)[1] > 0
     expected = np.mean([1 - dice_distance(a.ravel(), b.ravel()) for a, b in zip(masks, truth, strict=True)])
-    assert task.result(worker.store) == SegmenterResult(pytest.approx(expected), held_out=6, trained=24)
+    assert task.result(context.store) == SegmenterResult(pytest.approx(expected), held_out=6, trained=24)
     assert expected > 0.9
 
 
-def test_resuming_is_exact_and_held_out_pairs_choose_nothing(worker, monkeypatch):
-    whole, stopped = (training(worker.store, held_seed, steps=4) for held_seed in (1, 2))
-    whole.run(worker)
+def test_resuming_is_exact_and_held_out_pairs_choose_nothing(context, monkeypatch):
+    whole, stopped = (training(context.store, held_seed, steps=4) for held_seed in (1, 2))
+    whole.run(context)
     reported = []
 
     def stop_once(task, done):
@@ -63,21 +63,21 @@ def test_resuming_is_exact_and_held_out_pairs_choose_nothing(worker, monkeypatch
         if len(reported) == 3:
             raise KeyboardInterrupt
 
-    worker = replace(worker, checkpoints=Timer(0))
-    monkeypatch.setattr(worker, "report", stop_once)
+    context = replace(context, checkpoints=Timer(0))
+    monkeypatch.setattr(context, "report", stop_once)
     with pytest.raises(KeyboardInterrupt):
-        stopped.run(worker)
-    stopped.run(worker)
+        stopped.run(context)
+    stopped.run(context)
     assert reported == [0, 0.25, 0.5, 0.5, 0.75]
-    assert_close(worker.store.weights(stopped.key), worker.store.weights(whole.key), rtol=0, atol=0)
-    assert worker.store.checkpoint(stopped.key) is None
+    assert_close(context.store.weights(stopped.key), context.store.weights(whole.key), rtol=0, atol=0)
+    assert context.store.checkpoint(stopped.key) is None
 
 
-def test_a_diverged_segmenter_is_not_stored(worker):
-    task = training(worker.store, steps=3, lr=1e30)
+def test_a_diverged_segmenter_is_not_stored(context):
+    task = training(context.store, steps=3, lr=1e30)
     with pytest.raises(DivergedError, match="lower"):
-        task.run(worker)
-    assert task.result(worker.store) is None
+        task.run(context)
+    assert task.result(context.store) is None
 
 
 def test_augmentation_moves_image_and_mask_together():
@@ -135,16 +135,16 @@ def test_a_small_structure_that_the_training_masks_have_is_no_speck():
     assert speck_size(np.stack([large] * 3 + [large | small])) == SPECK
 
 
-def test_masks_of_one_side_are_learned_without_mirroring(worker):
+def test_masks_of_one_side_are_learned_without_mirroring(context):
     left, right = disc(9, 18, 7), disc(26, 18, 7)
     assert two_sided((left | right)[None])
     assert not two_sided(left[None])
     images = np.random.default_rng(0).normal(160 - 80 * (left | right), 15, (8, SIZE, SIZE)).astype(np.uint8)
     arrays = [images, np.stack([left] * 8) * np.uint8(255)] * 2
-    packs = (Pack.write(worker.store, Images(array[..., None], np.zeros(8, np.int64)), 1) for array in arrays)
+    packs = (Pack.write(context.store, Images(array[..., None], np.zeros(8, np.int64)), 1) for array in arrays)
     task = SegmenterTraining(Segmenter(**TINY, steps=60), *packs, mirror=False)
-    task.run(worker)
-    assert task.result(worker.store).dice > 0.85
+    task.run(context)
+    assert task.result(context.store).dice > 0.85
     assert task.key != replace(task, mirror=True).key
 
 

@@ -82,21 +82,21 @@ def test_zoom_is_inward_and_shift_stays_in_its_range():
         assert 8.5 < np.abs(profile @ np.arange(100) / profile.sum(1) - 49.5).max() < 12.5
 
 
-def test_a_generator_supplies_only_the_classes_asked_for(worker):
-    real = noise_pack(worker.store, counts=(6, 6, 6))
-    (training := GeneratorTraining.plan(GAN, real, labels=(0, 2))).run(worker)
+def test_a_generator_supplies_only_the_classes_asked_for(context):
+    real = noise_pack(context.store, counts=(6, 6, 6))
+    (training := GeneratorTraining.plan(GAN, real, labels=(0, 2))).run(context)
     assert [snapshot.kimg for snapshot in training.snapshots] == [0.04, 0.08]
-    drawn = AddedImages(training.snapshots[0], (1, 0, 3)).draw(real.open(worker.store), 0, worker)
+    drawn = AddedImages(training.snapshots[0], (1, 0, 3)).draw(real.open(context.store), 0, context)
     assert (drawn.labels.tolist(), drawn.pixels.shape) == ([0, 2, 2, 2], (4, 16, 16, 1))
 
 
-def test_an_interrupted_generator_resumes_to_the_same_snapshots(worker, monkeypatch, tmp_path):
-    other = replace(worker, store=type(worker.store)(str(tmp_path / "other")), checkpoints=Timer(0))
+def test_an_interrupted_generator_resumes_to_the_same_snapshots(context, monkeypatch, tmp_path):
+    other = replace(context, store=type(context.store)(str(tmp_path / "other")), checkpoints=Timer(0))
     noise_pack(other.store)
-    (training := GeneratorTraining.plan(GAN, noise_pack(worker.store), labels=(0, 1))).run(worker)
+    (training := GeneratorTraining.plan(GAN, noise_pack(context.store), labels=(0, 1))).run(context)
     reported = []
 
-    def interrupt_once(unit, done):
+    def interrupt_once(task, done):
         reported.append(round(done * 20))
         if len(reported) == 15:
             raise KeyboardInterrupt
@@ -108,9 +108,9 @@ def test_an_interrupted_generator_resumes_to_the_same_snapshots(worker, monkeypa
     training.run(other)
     assert reported == [*range(1, 16), *range(15, 21)]
     for snapshot in training.snapshots:
-        torch.testing.assert_close(*(w.store.weights(snapshot.key) for w in (worker, other)), atol=0, rtol=0)
+        torch.testing.assert_close(*(w.store.weights(snapshot.key) for w in (context, other)), atol=0, rtol=0)
 
 
 @pytest.mark.parametrize(("gpus", "workers"), [(0, 1), (1, 1), (3, 2), (4, 4), (16, 8)])
-def test_a_generator_uses_the_most_gpus_that_can_share_its_batch(worker, gpus, workers):
-    assert GeneratorTraining.plan(StyleGAN(), noise_pack(worker.store), (0, 1)).workers(gpus) == workers
+def test_a_generator_uses_the_most_gpus_that_can_share_its_batch(context, gpus, workers):
+    assert GeneratorTraining.plan(StyleGAN(), noise_pack(context.store), (0, 1)).workers(gpus) == workers

@@ -109,44 +109,44 @@ def in_process(monkeypatch):
         (out_of_memory, "ran out of memory"),
     ],
 )
-def test_a_speed_up_that_fails_is_switched_off_with_a_line(fault, reason, worker, in_process):
+def test_a_speed_up_that_fails_is_switched_off_with_a_line(fault, reason, context, in_process):
     said = []
-    device = checked(replace(CPU, automatic=("graphs",)), check_with(fault), worker.store, said.append)
+    device = checked(replace(CPU, automatic=("graphs",)), check_with(fault), context.store, said.append)
     assert device == CPU
     (line,) = said
     assert line.startswith("gpu.graphs is switched off for tiny_cnn on cpu: ")
     assert reason in line
 
 
-def test_speed_ups_that_pass_are_on(worker, in_process):
-    device = checked(AUTOMATIC, check_with(nothing), worker.store, pytest.fail)
+def test_speed_ups_that_pass_are_on(context, in_process):
+    device = checked(AUTOMATIC, check_with(nothing), context.store, pytest.fail)
     assert device == Device(CPU.torch, torch.bfloat16, graphs=True)
 
 
-def test_a_check_runs_once_for_each_card_library_and_network(worker, in_process, monkeypatch):
+def test_a_check_runs_once_for_each_card_library_and_network(context, in_process, monkeypatch):
     check, said = check_with(capture_error), []
     for _ in range(2):
-        assert checked(AUTOMATIC, check, worker.store, said.append) == Device(CPU.torch, torch.bfloat16)
+        assert checked(AUTOMATIC, check, context.store, said.append) == Device(CPU.torch, torch.bfloat16)
     assert (in_process, len(said)) == (["half", "graphs"], 2)
 
     graphs = replace(CPU, automatic=("graphs",))
     in_process.clear()
-    checked(graphs, check, worker.store, said.append)
+    checked(graphs, check, context.store, said.append)
     for lr, batch_size in ((0.1, 8), (0.1, 4)):
         identity = classifier_check(TINY, Train(batch_size=batch_size, lr=lr), phantoms(), 4).identity
-        checked(graphs, replace(check, identity=identity), worker.store, said.append)
+        checked(graphs, replace(check, identity=identity), context.store, said.append)
     assert len(in_process) == 2
     monkeypatch.setattr(Device, "card", "another card")
-    checked(graphs, check, worker.store, said.append)
+    checked(graphs, check, context.store, said.append)
     monkeypatch.setattr(speedups, "version", lambda library: "99")
-    checked(graphs, check, worker.store, said.append)
+    checked(graphs, check, context.store, said.append)
     assert len(in_process) == 4
 
 
-def test_a_check_that_could_not_run_is_tried_again(worker, in_process):
+def test_a_check_that_could_not_run_is_tried_again(context, in_process):
     said = []
     for _ in range(2):
-        assert checked(AUTOMATIC, Check("net", "net", out_of_memory, 1), worker.store, said.append) == CPU
+        assert checked(AUTOMATIC, Check("net", "net", out_of_memory, 1), context.store, said.append) == CPU
     assert len(in_process) == 4
     assert "could not be checked, as the plain step ran out of memory" in said[0]
 
@@ -181,40 +181,40 @@ def test_true_and_false_force_a_speed_up(gpu, half, graphs, automatic, monkeypat
     assert Device.pick(gpu) == Device(torch.device("cuda", 0), half, graphs, automatic)
 
 
-def test_a_run_trains_with_what_passed_and_the_terminal_says_the_rest_once(worker, monkeypatch):
+def test_a_run_trains_with_what_passed_and_the_terminal_says_the_rest_once(context, monkeypatch):
     monkeypatch.setattr(
         speedups, "_failure_in_subprocess", lambda _, which, __: "planted" if which == "graphs" else None
     )
-    images, console = noise_pack(worker.store), Console(record=True)
-    progress = Progress(worker.store, console)
+    images, console = noise_pack(context.store), Console(record=True)
+    progress = Progress(context.store, console)
     for seed in range(2):
         run = Run(TrainingSpec(TINY, Train(batch_size=8, epochs=1), images, (), images, "accuracy", None, seed, 2), 1)
-        run.run(TaskContext(worker.store, AUTOMATIC))
+        run.run(TaskContext(context.store, AUTOMATIC))
         progress.poll(())
-        assert run.result(worker.store).device == "cpu (bfloat16)"
+        assert run.result(context.store).device == "cpu (bfloat16)"
     assert console.export_text() == "gpu.graphs is switched off for tiny_cnn on cpu: planted.\n"
 
 
-def test_a_generator_is_checked_before_it_trains(worker, in_process):
+def test_a_generator_is_checked_before_it_trains(context, in_process):
     generator = StyleGAN(width=64, max_width=8, latent=8, batch_size=4, kimg=0.004, snapshots=1).for_size(16)
-    context = TaskContext(worker.store, replace(CPU, automatic=("half",)))
-    GeneratorTraining.plan(generator, noise_pack(worker.store), (0, 1)).run(context)
+    context = TaskContext(context.store, replace(CPU, automatic=("half",)))
+    GeneratorTraining.plan(generator, noise_pack(context.store), (0, 1)).run(context)
     assert in_process == ["half"]
     assert context.device == Device(CPU.torch, torch.bfloat16)
 
 
 @needs_gpu
-def test_stylegan_passes_on_a_gpu(worker):
+def test_stylegan_passes_on_a_gpu(context):
     check = generator_check(StyleGAN().for_size(32), phantoms(), 4, workers=1)
-    assert checked(Device.pick(Gpu()), check, worker.store, pytest.fail).graphs
+    assert checked(Device.pick(Gpu()), check, context.store, pytest.fail).graphs
 
 
 @needs_gpu
 @pytest.mark.parametrize("optimizer", ["adamw", "sgd"])
 @pytest.mark.parametrize("name", ["efficientnet_b0", "vit_tiny_patch16_224"])
-def test_classifiers_pass_on_a_gpu(name, optimizer, worker):
+def test_classifiers_pass_on_a_gpu(name, optimizer, context):
     check = classifier_check(Backbone(name=name, weights="none"), Train(optimizer=optimizer), phantoms(), 4)
-    device = checked(Device.pick(Gpu()), check, worker.store, pytest.fail)
+    device = checked(Device.pick(Gpu()), check, context.store, pytest.fail)
     assert device.graphs
     assert device.half
 
@@ -227,10 +227,10 @@ def waits_for_the_device(build, device):
 
 
 @needs_gpu
-def test_a_failed_capture_leaves_the_gpu_usable(worker):
+def test_a_failed_capture_leaves_the_gpu_usable(context):
     check, said = classifier_check(TINY, Train(), phantoms(), 4), []
     broken = replace(check, build=partial(waits_for_the_device, check.build))
-    device = checked(Device.pick(Gpu(half=False)), broken, worker.store, said.append)
+    device = checked(Device.pick(Gpu(half=False)), broken, context.store, said.append)
     assert (device.graphs, len(said)) == (False, 1)
     stepper = check.build(device)
     stepper.step()

@@ -126,13 +126,13 @@ def plain_discriminator(D: Discriminator, images: Tensor, classes: Tensor) -> Te
 @pytest.mark.parametrize("name", ["generator", "path", "discriminator", "r1"])
 def test_each_phase_has_the_loss_and_gradient_of_the_plain_networks(name, channels):
     run = training(16, channels, batch_size=8)
-    for trainer in (run.g, run.d):  # so that biases and noise matter
-        trainer.weights += 0.3 * torch.randn_like(trainer.weights)
+    for optimizer in (run.g, run.d):  # so that biases and noise matter
+        optimizer.weights += 0.3 * torch.randn_like(optimizer.weights)
     run.p.fill_(0.5)
     run.sampler.draw(seed=1)
     phase = run.phases[name]
     phase.differentiate()
-    fast = phase.trainer.message.clone()
+    fast = phase.optimizer.message.clone()
 
     G, D = run.G, run.D
     G.map = lambda z, classes: plain_mapping(
@@ -142,7 +142,7 @@ def test_each_phase_has_the_loss_and_gradient_of_the_plain_networks(name, channe
     D.forward = lambda images, classes: plain_discriminator(D, images, classes)
     phase.differentiate()
     assert fast[:-2].norm() > 0
-    assert_close(fast, phase.trainer.message, rtol=1e-4, atol=1e-5 * float(fast[:-2].abs().max()))
+    assert_close(fast, phase.optimizer.message, rtol=1e-4, atol=1e-5 * float(fast[:-2].abs().max()))
 
 
 @pytest.mark.parametrize("transposed", [False, True])

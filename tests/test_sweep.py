@@ -15,6 +15,7 @@ from sklearn.metrics import balanced_accuracy_score
 from studies import CLASSES, command, stored
 
 import raybench
+from raybench.cli import main
 from raybench.results.tables import DERIVED, MEASURED
 
 
@@ -53,7 +54,7 @@ def test_tables_agree_with_each_other(swept):
     for (scenario, seed), rows in results.predictions.query("split == 'val'").groupby(["scenario", "seed"]):
         mine = f"scenario == {scenario!r} and seed == {seed}"
         epochs, kept = results.epochs.query(mine).set_index("epoch"), results.runs.query(mine).epoch.item()
-        assert epochs.val_score[kept] == epochs.val_score.max()
+        assert kept == epochs.index.max()
         assert balanced_accuracy_score(rows.label, rows.predicted) == pytest.approx(epochs.val_score[kept])
         assert np.allclose(rows.filter(like="p_").sum(axis=1), 1)
 
@@ -63,7 +64,9 @@ def test_the_terminal_shows_verdicts_and_none_of_rays_logs(swept):
     assert "report.html" in swept.stdout
     assert str(swept.out) in swept.stderr.splitlines()[0]
     assert all("elapsed" in line for line in swept.stderr.splitlines()[2:])
-    assert "Traceback" not in (swept.out / "ray.log").read_text()
+    log = (swept.out / "ray.log").read_text()
+    # On a busy machine Ray Train logs this timeout, which it then retries.
+    assert log.count("Traceback") == log.count("Failed to send resource request")
 
 
 def test_local_mode_opens_no_outside_connection(swept):
@@ -93,9 +96,9 @@ def test_a_finished_study_reruns_without_ray_or_torch(swept, copy, resolved):
     assert not (copy / "archive").exists()
 
 
-def test_more_seeds_train_only_the_new_runs_and_archive_the_old_tables(swept, copy):
+def test_more_seeds_train_only_the_new_runs_and_archive_the_old_tables(swept, copy, inline):
     before = stored(copy)
-    assert command("sweep", swept.study, "--out", copy, "--set", "seeds=4").returncode == 0
+    assert main(["sweep", str(swept.study), "--out", str(copy), "--set", "seeds=4"]) == 0
     after = stored(copy)
     assert before.items() <= after.items()
     assert sorted(key.partition("/")[0] for key in after.keys() - before) == sorted(

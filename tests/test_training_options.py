@@ -29,8 +29,8 @@ ALL = {"class_weights": "balanced", "mixup": 0.4}
 
 
 @pytest.fixture
-def spec(worker):
-    real, val = noise_pack(worker.store), noise_pack(worker.store, seed=1)
+def spec(context):
+    real, val = noise_pack(context.store), noise_pack(context.store, seed=1)
     return TrainingSpec(
         TINY, Train(batch_size=8), real, (AddedImages(Duplicate(), (0, 4)),), val, "accuracy", None, 7, steps=3
     )
@@ -43,18 +43,18 @@ def parts():
     return [Images(rng.integers(0, 256, (len(each), 16, 16, 1), np.uint8), np.array(each)) for each in labels]
 
 
-def train(spec, epochs, worker):
-    training = Training(spec, epochs, worker, keep_best=True)
+def train(spec, epochs, context):
+    training = Training(spec, epochs, context, keep_best=True)
     return training, training.finish(lambda done: None)
 
 
 @pytest.mark.parametrize(
     ("options", "fed"), [({"class_weights": "balanced"}, False), ({"mixup": 1}, False), ({}, True), (ALL, True)]
 )
-def test_a_step_with_options_equals_a_plain_one(worker, parts, options, fed):
+def test_a_step_with_options_equals_a_plain_one(context, parts, options, fed):
     torch.manual_seed(0)
     network, settings = Classifier(TINY, "linear", 16, 3), Train(**PLAIN, batch_size=8, **options)
-    reference, trainer = copy.deepcopy(network.body), ClassifierTrainer(network, settings, parts, worker.device, fed)
+    reference, trainer = copy.deepcopy(network.body), ClassifierTrainer(network, settings, parts, context.device, fed)
     pixels, labels = np.concatenate([p.pixels for p in parts]), np.concatenate([p.labels for p in parts])
     weight = torch.tensor(compute_class_weight(settings.class_weights, classes=np.arange(3), y=labels)).float()
     pixels, labels = torch.tensor(255 - pixels if fed else pixels), torch.tensor(labels)
@@ -96,48 +96,48 @@ def test_mixup_lams_follow_their_beta_distribution():
 
 
 @pytest.mark.parametrize("patience", [1, 3])
-def test_patience_stops_a_run_where_a_plain_counter_would_even_across_rounds(spec, worker, patience):
+def test_patience_stops_a_run_where_a_plain_counter_would_even_across_rounds(spec, context, patience):
     spec = replace(spec, train=Train(**PLAIN, batch_size=8, lr=0.02))
     best, waited, expected = (-1, 0), 0, []
-    for epoch in train(spec, 14, worker)[1].epochs:
+    for epoch in train(spec, 14, context)[1].epochs:
         expected.append(epoch)
         merit = epoch.val_score, -epoch.val_loss
         best, waited = (merit, 0) if merit > best else (best, waited + 1)
         if waited == patience:
             break
     spec = replace(spec, train=Train(**PLAIN, batch_size=8, lr=0.02, patience=patience))
-    _, whole = train(spec, 14, worker)
+    _, whole = train(spec, 14, context)
     assert whole.epochs == expected
     assert whole.kept + patience == len(expected) < 13
     for epochs in (1, len(expected) - 1, 13, 14):
-        training, result = train(spec, epochs, worker)
+        training, result = train(spec, epochs, context)
         training.save()
         assert result.epochs == expected[:epochs]
     assert result == whole
 
 
 @pytest.mark.parametrize("processes", [0, 1])
-def test_a_run_with_every_option_resumes_to_the_same_weights(spec, worker, monkeypatch, processes):
+def test_a_run_with_every_option_resumes_to_the_same_weights(spec, context, monkeypatch, processes):
     transform = Transform.model_validate(["mixed", "trivial"])
     spec = replace(spec, train=Train(batch_size=8, **ALL), transform=transform)
-    whole, expected = train(spec, 4, worker)
+    whole, expected = train(spec, 4, context)
     monkeypatch.setattr("raybench.augment.loader.processes_for", lambda device, cores: processes)
-    train(spec, 2, worker)[0].save()
-    resumed, result = train(spec, 4, worker)
+    train(spec, 2, context)[0].save()
+    resumed, result = train(spec, 4, context)
     assert result == expected
     torch.testing.assert_close(resumed.trainer.state(), whole.trainer.state(), atol=0, rtol=0)
 
 
-def test_a_transform_that_does_nothing_leaves_training_as_it_is(spec, worker, monkeypatch):
+def test_a_transform_that_does_nothing_leaves_training_as_it_is(spec, context, monkeypatch):
     monkeypatch.setattr("raybench.nn.tiny.nn.ReLU", lambda inplace: torch.nn.Dropout())  # so that draws count
     idle = replace(spec, transform=Transform.model_validate("NoOp"))
-    assert train(idle, 2, worker)[1] == train(spec, 2, worker)[1]
+    assert train(idle, 2, context)[1] == train(spec, 2, context)[1]
 
 
-def test_real_and_added_images_are_drawn_anew_every_epoch(spec, worker, monkeypatch):
+def test_real_and_added_images_are_drawn_anew_every_epoch(spec, context, monkeypatch):
     shown = []
     monkeypatch.setattr(ClassifierTrainer, "step", lambda self, batch, pixels, *_: shown.extend(pixels.numpy()))
-    training, _ = train(replace(spec, transform=Transform.model_validate({"GaussNoise": {"p": 1}})), 2, worker)
+    training, _ = train(replace(spec, transform=Transform.model_validate({"GaussNoise": {"p": 1}})), 2, context)
     stored = np.concatenate([part.pixels for part in training.parts])
     assert len(shown) == 2 * len(stored) == 48
     assert len(np.unique([*shown, *stored], axis=0)) == 48 + 20

@@ -164,14 +164,14 @@ def test_trivial_is_torchvisions():
         assert np.array_equal(trivial(image=image)["image"], TrivialAugmentWide()(Image.fromarray(image)))
 
 
-def test_processes_give_the_same_batches_and_end_with_the_feed(worker):
+def test_processes_give_the_same_batches_and_end_with_the_feed(context):
     rng, transform = np.random.default_rng(0), read("[mixed, trivial, {Compose: {transforms: [GaussNoise]}}]")
     parts = [Images(rng.integers(0, 256, (n, 16, 16, 1), np.uint8), np.zeros(n, int)) for n in (5, 0, 3)]
     orders, joined = [(rng.permutation(8), seed) for seed in range(9)], np.concatenate([p.pixels for p in parts])
     expected = [Augmenter(transform.steps, 16)(joined[numbers], seed) for numbers, seed in orders]
     others = set(multiprocessing.active_children())
     for processes in (0, 2):
-        batches = feed(transform, parts, iter(orders), worker.device, processes)
+        batches = feed(transform, parts, iter(orders), context.device, processes)
         assert np.array_equal([next(batches).numpy() for _ in range(6)], expected[:6])
         assert len(set(multiprocessing.active_children()) - others) == processes
         batches.close()

@@ -29,13 +29,15 @@ def attempts():
 record, *command = sys.argv[1:]
 assert [name for _, name in socket.if_nameindex() if psutil.net_if_stats()[name].isup] == []
 loopback_up()
+before = attempts()  # which has just made sure that there is no route
 os.environ.pop("HF_HUB_OFFLINE", None)
 process, listeners = subprocess.Popen(command), set()
 while process.poll() is None:
     listeners |= {c.laddr.ip for c in psutil.net_connections("tcp") if c.status == psutil.CONN_LISTEN}
     time.sleep(0.5)
-outside = attempts()
+after = attempts()
 with socket.socket() as handle:
     handle.connect_ex(("192.0.2.1", 9))  # a documentation address with no route here, to show that the count works
-Path(record).write_text(json.dumps({"listeners": [*listeners], "outside": outside, "control": attempts() - outside}))
+counts = {"outside": after - before, "control": attempts() - after}
+Path(record).write_text(json.dumps({"listeners": [*listeners]} | counts))
 sys.exit(process.returncode)
