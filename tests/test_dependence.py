@@ -100,7 +100,7 @@ def test_a_file_cut_short_is_made_again(swept, copy, inline, pattern, stage):
 def test_a_diverged_model_is_named_and_gets_no_verdict(swept, copy, inline, capsys):
     tiny = {"name": "tiny_cnn", "weights": "none"}
     with pytest.raises(IncompleteError):
-        raybench.sweep(swept.study, out=copy, overrides={"models": [tiny, tiny | {"label": "wild", "lr": 1e9}]})
+        raybench.sweep(swept.study, out=copy, overrides={"models": [tiny, tiny | {"label": "wild", "optimizer": "sgd", "lr": 1e9}]})
     results = raybench.load(copy)
     assert len(results.failures) == 12
     assert results.failures.error.str.contains("the loss is nan").all()
@@ -123,7 +123,7 @@ def test_a_scenario_that_loses_one_seed_gets_no_verdict(swept, copy, inline, mon
 
 def test_a_sweep_in_which_everything_fails_still_reports(swept, copy, inline):
     with pytest.raises(IncompleteError):
-        raybench.sweep(swept.study, out=copy, overrides={"train.lr": 1e9}, quiet=True)
+        raybench.sweep(swept.study, out=copy, overrides={"train.optimizer": "sgd", "train.lr": 1e9}, quiet=True)
     results = raybench.load(copy)
     assert results.runs.empty
     assert results.verdicts.empty

@@ -16,9 +16,10 @@ def study(tmp_path_factory):
 
 
 def assert_refused(status, stderr, out, *words):
-    message = stderr[stderr.index("raybench: ") :].partition(":\n\n")[0].removesuffix("\n")  # without settings to paste
+    message = stderr[stderr.index("raybench: ") :]
+    advice = message.splitlines()[1:]  # only settings to paste may follow its one line
     assert status == 2
-    assert "\n" not in message
+    assert all(not line or line.startswith("  ") or line.endswith(":") for line in advice)
     assert "Traceback" not in stderr
     assert all(word in message for word in words), message
     assert {key.partition("/")[0] for key in stored(out)} <= {"dataset", "pack"}
