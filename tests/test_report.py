@@ -219,7 +219,7 @@ def test_unchecked_leakage_and_shortcuts_are_said_everywhere(results, report):
     text = Report(replace(results, provenance=provenance, shortcuts=results.shortcuts[1:])).text
     assert "leakage" not in text["answer"] and "shortcut" not in text["answer"] + text["methods"]
     assert "the test set 120 images of 60 patients. All images of a patient" in text["methods"]
-    assert "Rows left out (no label): 7. Images excluded (blank): 1." in text["methods"]
+    assert "We excluded 7 rows (no label). We excluded 1 image (blank)." in text["methods"]
     assert "covid 80 20 20" in text["data"]
 
 

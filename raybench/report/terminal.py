@@ -106,15 +106,18 @@ def verdict_table(verdicts: pd.DataFrame, positive: str | None = None) -> Table:
 def _scores(metrics: pd.DataFrame, split: str, deciding: str, positive: str | None) -> Iterator[RenderableType]:
     metrics = metrics[metrics["split"] == split]
     spread = "mean ± sd over " if metrics.duplicated([*ARM, "metric"]).any() else ""
-    yield Text(f"Results on {split}, {spread}{wording.design(metrics)}", "bold")
+    models = list(metrics["model"].unique())
+    keys = ARM if len(models) > 1 else ["scenario"]
+    subject = "" if len(models) > 1 else f" of {models[0]}"
+    yield Text(f"Results{subject} on {split}, {spread}{wording.design(metrics)}", "bold")
     # More columns would not fit 80 characters.
     names = [name for name in dict.fromkeys(["accuracy", deciding, "auc"]) if name in set(metrics["metric"])]
     rows = []
     spreads = metrics.groupby([*ARM, "metric"], sort=False)["value"].agg(["mean", "std"]).to_dict("index")
     for arm in dict.fromkeys(key[:2] for key in spreads):
-        rows.append([*arm, *(_spread(name, **spreads[*arm, name]) for name in names)])
-    table = _table(ARM, [wording.metric_heading(name, positive) for name in names], rows)
-    table.columns[len(ARM) + (names.index(deciding) if deciding in names else 0)].style = "bold"
+        rows.append([*arm[-len(keys) :], *(_spread(name, **spreads[*arm, name]) for name in names)])
+    table = _table(keys, [wording.metric_heading(name, positive) for name in names], rows)
+    table.columns[len(keys) + (names.index(deciding) if deciding in names else 0)].style = "bold"
     yield table
 
 

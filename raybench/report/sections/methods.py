@@ -22,10 +22,9 @@ _KINDS = {
     "classical": "randomly transformed real images",
     "stylegan2-ada": "images from a class-conditional StyleGAN2-ADA",
     "cgan": "images from a conditional GAN",
-    "diffusion": "images from a class-conditional diffusion model",
     "folder": "images made elsewhere",
 }
-_MAIN_SETTINGS = "geometry zoom brightness flip noise kimg resolution batch_size lr patience guidance classes"
+_MAIN_SETTINGS = "geometry zoom brightness flip noise kimg resolution batch_size lr patience classes"
 """What a reader needs of a built-in source. The resolved study has the rest."""
 _WORDS = {
     "lr": "learning rate",
@@ -52,7 +51,7 @@ def _data(overview: Overview) -> Iterator[str]:
 
     used = ("train", "val", "test", CROSS_VALIDATION)
     labels = samples.loc[samples["split"].isin(used), "label"].value_counts().sort_index()
-    classes = listing([f"{label} {n:,}" for label, n in labels.items()], 12) if len(labels) else "none"
+    classes = listing([f"{n:,} of class {label}" for label, n in labels.items()], 12) if len(labels) else "none"
     yield f"We used {size(*used)}, in {len(labels)} classes ({classes})."
     if results.provenance["synthetic"]:
         yield "All were generated phantoms."
@@ -89,7 +88,9 @@ def _audit(overview: Overview) -> Iterator[str]:
 
 
 def _sentence(note: Note) -> str:
-    """Without its pointer to a setting, which a paper's reader cannot follow."""
+    """In prose, and without its pointer to a setting, which a paper's reader cannot follow."""
+    if match := re.fullmatch(r"(Image|Row)s (?:excluded|left out) \((.*)\): ([\d,]+)", note.text):
+        return f"We excluded {count(int(match[3].replace(',', '')), match[1].lower())} ({match[2]})."
     return re.sub(r" \(see [\w.]+\)", "", note.text) + "."
 
 
@@ -129,8 +130,8 @@ def _scenario(overview: Overview, scenario: dict[str, Any]) -> str:
     if scenario.get("real") is False:
         parts.append("no real images")
     if transform := scenario["transform"]:
-        names = f"the {transform} group" if isinstance(transform, str) else plain(transform)
-        parts.append(f"transforms redrawn every epoch: {names}")
+        steps = transform if isinstance(transform, list) else [transform]
+        parts.append(f"transforms redrawn every epoch: {', then '.join(map(_transform, steps))}")
     if scenario["train"]:
         parts.append(_settings(scenario["train"]))
     parts = parts or ["real images only"]
@@ -141,6 +142,16 @@ def _scenario(overview: Overview, scenario: dict[str, Any]) -> str:
     if scenario["seed_offset"]:
         parts.append("other seeds")
     return "; ".join(parts)
+
+
+def _transform(step: str | dict[str, Any]) -> str:
+    """As albumentations would be called."""
+    if isinstance(step, str):
+        return step
+    ((name, arguments),) = step.items()
+    if not isinstance(arguments, dict):
+        return name
+    return f"{name}({', '.join(f'{key}={value}' for key, value in arguments.items())})"
 
 
 def _amount(size: Any) -> str:
