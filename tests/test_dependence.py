@@ -99,8 +99,9 @@ def test_a_file_cut_short_is_made_again(swept, copy, inline, pattern, stage):
 
 def test_a_diverged_model_is_named_and_gets_no_verdict(swept, copy, inline, capsys):
     tiny = {"name": "tiny_cnn", "weights": "none"}
+    wild = tiny | {"label": "wild", "optimizer": "sgd", "lr": 1e9}
     with pytest.raises(IncompleteError):
-        raybench.sweep(swept.study, out=copy, overrides={"models": [tiny, tiny | {"label": "wild", "optimizer": "sgd", "lr": 1e9}]})
+        raybench.sweep(swept.study, out=copy, overrides={"models": [tiny, wild]})
     results = raybench.load(copy)
     assert len(results.failures) == 12
     assert results.failures.error.str.contains("the loss is nan").all()

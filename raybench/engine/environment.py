@@ -38,6 +38,7 @@ QUIET = {
 FAST = {
     # One thread per trial is the fastest use of a CPU, and gives the same result on any number of cores.
     "OMP_NUM_THREADS": "1",
+    "OPENCV_FOR_THREADS_NUM": "1",
     # glibc would hand each activation back to the kernel, and fault it in again at the next step.
     "MALLOC_MMAP_THRESHOLD_": str(2**30),
     "MALLOC_TRIM_THRESHOLD_": str(2**32),
