@@ -36,7 +36,7 @@ def shared_texture(copy: np.ndarray, original: np.ndarray) -> float:
 
 def is_smooth(image: np.ndarray) -> bool:
     """Whether few pixels, away from black and white, differ from what their neighbours predict."""
-    return np.count_nonzero(np.abs(_grain(image)[_inside(image, image)]) > 1) < FEWEST_PIXELS
+    return bool(np.count_nonzero(np.abs(_grain(image)[_inside(image, image)]) > 1) < FEWEST_PIXELS)
 
 
 def same_grain(a: np.ndarray, b: np.ndarray) -> bool:

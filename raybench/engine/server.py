@@ -124,7 +124,7 @@ class Server:
         os._exit(0)
 
 
-def _explained(error: BaseException) -> Exception:
+def _explained(error: BaseException) -> BaseException:
     """The error as the user should see it. Tune wraps those of a scheduler in its own."""
     cause: BaseException | None = error
     while cause and not isinstance(cause, InputError | EngineError):

@@ -85,7 +85,7 @@ def checked(device: Device, check: Check, store: Store, say: Callable[[str], Non
 
 
 def _stored_failure(device: Device, speed_up: SpeedUp, check: Check, store: Store) -> str | None:
-    libraries = [version("raybench"), version("timm"), torch.__version__, torch.backends.cudnn.version()]  # type: ignore[no-untyped-call]
+    libraries = [version("raybench"), version("timm"), torch.__version__, torch.backends.cudnn.version()]
     key = digest([libraries, device.name, device.graphs, speed_up, check.identity])
     name = f"speedups/{key}"
     if (record := store.record(name)) is None:
