@@ -113,7 +113,7 @@ def main():
         across = ["--set", "sources.stylegan.workers=2", "--set", "scenarios={gan: {add: {stylegan: 2x}}}"]
         expect(0, "gan", "sweep", "--yes", "--out", "across", "--set", "seeds=1", *across)
         assert raybench.load("across").study["sources"]["stylegan"]["workers"] == 2
-        store = Output.store_of("reports/study")
+        store = Output.store_of("reports/study", "latest")
 
         def hosts_with_runs():
             time.sleep(3)
