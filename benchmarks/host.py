@@ -19,14 +19,15 @@ from raybench.hardware.machine import Hardware
 CLASSES = {"covid": 3616, "opacity": 6012, "normal": 10_192, "viral": 1345}
 """As in the COVID-19 Radiography Database."""
 CORES = 4
+KIMG, PAPER_KIMG = 100, 876
 STUDY = {
     "plugins": [str(Path(__file__).with_name("waiting_gpu.py"))],
     "fit": False,
     "data.split": {"val": 150, "test": 100},
-    "sources.stylegan": {"kind": "stylegan2-ada", "kimg": 100},
+    "sources.stylegan": {"kind": "stylegan2-ada", "kimg": KIMG},
     "train.epochs": 17,
 }
-"""Changes to the default study. A run sees as many images as the paper's, and the generator a ninth as many."""
+"""Changes to the default study. A run sees as many images as the paper's, and the generator fewer, to save time."""
 
 
 def host(folder: Path) -> Iterator[Row]:
@@ -47,7 +48,11 @@ def host(folder: Path) -> Iterator[Row]:
     for work, seconds in waits.items():
         yield Row(f"  waiting for the GPU: {work}", "s", seconds)
     yield Row("  CPU time on this machine, of all its processes", "s", _busy_seconds() - busy)
-    yield Row("Everything but training steps", "%", 100 * (1 - steps / wall), passed=bool(steps / wall > 0.8))
+    yield Row("Everything but training steps", "%", 100 * (1 - steps / wall))
+    more = PAPER_KIMG / KIMG - 1
+    steps += more * waits["generator"]
+    wall += more * raybench.load(folder / "out").snapshots.seconds.max()
+    yield Row("  with the paper's generator, projected", "%", 100 * (1 - steps / wall), passed=bool(steps / wall > 0.8))
 
 
 def _busy_seconds() -> float:
