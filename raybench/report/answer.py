@@ -103,8 +103,9 @@ class Answer:
     @cached_property
     def _candidates(self) -> list[Arm]:
         """Plain baselines and the scenarios that did better than one, less those that lost a comparison."""
-        better, worse = self._with("better"), self._with("worse")
+        better = self._with("better")
         judged = self._main[~self._main["control"]]
+        worse = judged[judged["verdict"] == "worse"]  # also where a poor generator explains it
         plain = _arms(self._main, "baseline") - _arms(judged)
         # Where the baseline collapsed, whatever learned at all is better.
         rescued = {
