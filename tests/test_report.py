@@ -188,6 +188,15 @@ def test_a_generator_that_is_far_from_its_classes_is_named_and_is_no_finding(res
     assert "harm" not in text and "further" not in answer(results)
 
 
+def test_a_poor_generator_that_lost_a_comparison_is_not_weighed_for_the_recommendation(results):
+    won = results.verdicts.assign(verdict="better")
+    lost = won.query("scenario == 'gan'").assign(baseline="classical", verdict="worse")
+    poor = replace(results, distances=results.distances.assign(fid=30.0))
+    assert "was preferred to" in answer(replace(poor, verdicts=won))
+    text = answer(replace(poor, verdicts=pd.concat([won, lost], ignore_index=True)))
+    assert text.startswith("Train with classical.") and "was preferred to" not in text
+
+
 def test_a_control_is_called_one(rich):
     assert set(Overview(rich).verdicts.query("control").scenario) == {"again"}
     text = answer(rich)

@@ -1,18 +1,29 @@
 name: demo
+plugins: []
 data:
-  path: <phantoms>
   columns: {}
+  label: null
+  classes: {}
+  where: {}
+  join: []
+  path: <phantoms>
+  subgroups: []
   size: 32
   view: crop
   colour: false
+  window: fitted
+  pad: false
   split:
     val: 30.0
-    test: 40.0
+    test: 115.0
     seed: 0
     reshuffle: false
+    folds: null
+    replicates: 1
   group: patient(\d+)
   exclude: []
   unreadable: stop
+  two_level: exclude
   external: {}
   marks: null
   segmenter:
@@ -47,6 +58,7 @@ sources:
       - 50.0
     flip: null
     noise: null
+    interpolation: bicubic
   stylegan:
     kind: stylegan2-ada
     kimg: 15.0
@@ -59,6 +71,7 @@ sources:
     - nodules
     workers: 1
     seed: 0
+    replicates: 1
     resolution: 32
     width: 256
     max_width: 32
@@ -71,6 +84,7 @@ sources:
 scenarios:
   none:
     add: {}
+    real: true
     transform: null
     train: {}
     view: crop
@@ -80,6 +94,7 @@ scenarios:
   balanced:
     add:
       copies: balance
+    real: true
     transform: null
     train: {}
     view: crop
@@ -90,6 +105,7 @@ scenarios:
   classical:
     add:
       classical: balance
+    real: true
     transform: null
     train: {}
     view: crop
@@ -101,6 +117,7 @@ scenarios:
   gan:
     add:
       stylegan: balance
+    real: true
     transform: null
     train: {}
     view: crop
@@ -118,10 +135,16 @@ train:
   epochs: 9
   batch_size: 32
   lr: 0.003
-  optimizer: adam
+  optimizer: adamw
+  weight_decay: 0.0
+  schedule: cosine
+  label_smoothing: 0.1
+  keep: last
+  freeze: false
+  head_init: zero
   head: linear
   effort: equal
-  min_steps: 0
+  min_steps: 200
   patience: null
   class_weights: null
   mixup: null
@@ -129,6 +152,7 @@ seeds: 5
 metric: balanced_accuracy
 positive: null
 margin: 0.01
+score_by: image
 search:
   model: null
   epochs: null
@@ -144,6 +168,7 @@ quality:
   similarity: 300
 saliency: gradient
 gpu:
-  graphs: false
-  half: false
-  share: false
+  graphs: null
+  half: null
+  share: null
+tracking: []
