@@ -43,6 +43,8 @@ SCHEDULING = {"continues", "start"}
 
 
 def another(value):
+    if isinstance(value, bool):
+        return not value
     for kind, other in {Backbone: Backbone(name="vgg16"), Pack: replace(PACK, key="pack/1"), int: 99}.items():
         if isinstance(value, kind):
             return other

@@ -4,5 +4,5 @@ scenarios:
   none: {}
   control: {seed_offset: 5}
 models: [mobilenetv3_small_100]
-train: {epochs: 4, optimizer: adam, lr: 0.001, schedule: constant, label_smoothing: 0, keep: best, head_init: random}
+train: {epochs: 4}
 metric: accuracy
