@@ -8,6 +8,8 @@ from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Val
 from raybench.errors import suggest
 
 T = TypeVar("T")
+PREPARED = "/prepared"
+"""Stands in for the path of images that are already in the store, so that a job does not name it."""
 Tracker = Literal["tensorboard", "mlflow", "wandb"]
 
 

@@ -7,7 +7,7 @@ from typing import ClassVar, Literal, Self
 
 import numpy as np
 
-from raybench.config.settings import Located
+from raybench.config.settings import PREPARED, Located
 from raybench.sources.duplicate import Duplicate
 from raybench.sources.source import Source
 from raybench.storage.pack import Images, Pack
@@ -24,7 +24,7 @@ class Folder(Source):
     """Class folders with the study's names, or any other layout that `data.path` takes."""
 
     def portable(self) -> Self:
-        return self.model_copy(update={"path": "/prepared"})
+        return self.model_copy(update={"path": PREPARED})
 
 
 @dataclass(frozen=True)

@@ -21,7 +21,7 @@ from raybench.augment.settings import Transform
 from raybench.classify.settings import Model, Train
 from raybench.config.plugins import Plugins
 from raybench.config.searchable import Dimension, grid_size
-from raybench.config.settings import Gpu, Many, Settings, Tracker
+from raybench.config.settings import PREPARED, Gpu, Many, Settings, Tracker
 from raybench.data.settings import Data, View
 from raybench.errors import suggest
 from raybench.quality.settings import Quality
@@ -31,7 +31,6 @@ from raybench.stats.metrics import METRICS
 from raybench.study import amounts
 
 MAX_POINTS = 10_000
-PREPARED = "/prepared"
 Fraction = Annotated[float, Field(gt=0, le=1)]
 
 
