@@ -25,6 +25,7 @@ STUDY = {
     "fit": False,
     "data.split": {"val": 150, "test": 100},
     "sources.stylegan": {"kind": "stylegan2-ada", "kimg": KIMG},
+    "scenarios.diffusion": None,
     "train.epochs": 17,
 }
 """Changes to the default study. A run sees as many images as the paper's, and the generator fewer, to save time."""

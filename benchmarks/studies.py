@@ -22,14 +22,16 @@ GRID = {"geometry": {"grid": [0, 5, 10]}, "zoom": {"grid": [10, 15, 20]}, "brigh
 
 def trials(folder: Path) -> Iterator[Row]:
     """The same trials with the same steps."""
-    study = _efficientnet_study(folder, per_class=200, held_out=25, grid={}) | {"train": {"epochs": 4}, "seeds": 3}
-    yield _race("6 trials of EfficientNet-B0, 64 px, 76 steps each", study, folder)
+    for model, size in (("efficientnet_b0", 64), ("inception_v3", 96)):
+        study = _study(folder / model, model, size, per_class=200, held_out=25, grid={})
+        study |= {"train": {"epochs": 4}, "seeds": 3}
+        yield _race(f"6 trials of {model}, {size} px, 76 steps each", study, folder / model)
 
 
 def search(folder: Path) -> Iterator[Row]:
     """The 27-point grid and the trials after it, with halving against the full grid."""
-    study = _efficientnet_study(folder, per_class=32, held_out=8, grid=GRID) | {"train": {"epochs": 9}}
-    yield _race("Grid and 10 trials of EfficientNet-B0, 64 px, 18 steps each", study, folder)
+    study = _study(folder, "efficientnet_b0", 64, per_class=32, held_out=8, grid=GRID) | {"train": {"epochs": 9}}
+    yield _race("Grid and 10 trials of efficientnet_b0, 64 px, 18 steps each", study, folder)
 
 
 def planted(folder: Path) -> Iterator[Row]:
@@ -41,15 +43,16 @@ def planted(folder: Path) -> Iterator[Row]:
     yield Row("raybench --help", "s", min(command(*RAYBENCH, "--help")[0] for _ in range(5)))
 
 
-def _efficientnet_study(folder: Path, per_class: int, held_out: int, grid: dict[str, Any]) -> dict[str, Any]:
-    create(Backbone(name="efficientnet_b0"), 64)  # so that neither side is timed on the download
+def _study(folder: Path, model: str, size: int, per_class: int, held_out: int, grid: dict[str, Any]) -> dict[str, Any]:
+    create(Backbone(name=model), size)  # so that neither side is timed on the download
     for label, name in enumerate(PATIENTS):
         (folder / "images" / name).mkdir(parents=True)
         for n in range(per_class):
             pixels = phantom(label, np.random.default_rng([label, n])).pixels
             Image.fromarray(pixels).save(folder / "images" / name / f"{n}.png")
     return {
-        "data": {"path": "images", "size": 64, "split": {"val": held_out, "test": held_out}},
+        "data": {"path": "images", "size": size, "split": {"val": held_out, "test": held_out}},
+        "models": [model],
         "sources": {"classical": {"kind": "classical", **grid}},
         "scenarios": {"none": {}, "classical": {"add": {"classical": "balance 2x"}}},
     }

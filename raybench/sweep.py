@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
 
@@ -66,9 +65,8 @@ def sweep(
         folders = read_folder_sources(resolved, dataset, store, progress)
 
         # Train the generators, search, and train and test the classifiers: whatever the store lacks.
-        with ThreadPoolExecutor(1) as meanwhile:
-            meanwhile.submit(preload)
-            findings = run_on_ray(Experiment(resolved.portable(), dataset.classes, dataset.splits, folders, given.fit))
+        experiment = Experiment(resolved.portable(), dataset.classes, dataset.splits, folders, given.fit)
+        findings = run_on_ray(experiment, meanwhile=preload)
 
         # Write the tables, and from those alone the statistics and the report.
         publish(findings, resolved, dataset, predicted, setup.fitted, output)

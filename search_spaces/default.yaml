@@ -1,6 +1,6 @@
 # For your own images: `raybench sweep --data PATH`.
 data: {}
-fit: true  # what is left open (image size, folds, seeds, model, epochs, GAN) is fitted to the data and the hardware
+fit: true  # what is left open (image size, folds, seeds, model, epochs, generators) is fitted to the data and the hardware
 sources:
   copies: {kind: duplicate}
   classical:  # the best of these 27 settings is used
@@ -9,6 +9,7 @@ sources:
     zoom: {grid: [10, 15, 20]}
     brightness: {grid: [30, 40, 50]}
   stylegan: {kind: stylegan2-ada, replicates: each}  # one for each fold or seed, so that none wins by luck
+  diffusion: {kind: diffusion, replicates: each}
 # Every class gets added images, so being synthetic gives no class away, and each source is judged against
 # the same number of plain copies, so rebalancing alone earns nothing.
 scenarios:
@@ -21,5 +22,6 @@ scenarios:
                  interpolation: 2, border_mode: 1, p: 0.5}
       - RandomBrightnessContrast: {p: 0.5}
   gan: {add: {stylegan: balance 2x}, against: [duplicates, none]}
+  diffusion: {add: {diffusion: balance 2x}, against: [duplicates, none]}
 # models: [efficientnet_b0]  # any timm names
 metric: balanced_accuracy  # decides every choice and verdict

@@ -7,10 +7,12 @@ import sys
 from concurrent.futures import Future
 from types import SimpleNamespace
 
+import fabricated
 import pytest
 import torch
 from filelock import FileLock
 from pydantic import TypeAdapter
+from reading import Report
 from s3 import CREDENTIALS, s3_server
 from studies import COMMAND, HERE, write_study
 
@@ -114,3 +116,24 @@ def inline(monkeypatch):
     for form, blank in {"svg": '<svg width="1" height="1"></svg>', "pdf": b"", "png": b""}.items():
         monkeypatch.setattr(f"raybench.report.charts.{form}", lambda _, blank=blank: blank)
     return ran
+
+
+@pytest.fixture(scope="session")
+def results(tmp_path_factory):
+    return fabricated.results(tmp_path_factory.mktemp("three"), fabricated.three())
+
+
+@pytest.fixture(scope="session")
+def report(results):
+    return Report(results)
+
+
+@pytest.fixture(scope="session")
+def rich(tmp_path_factory):
+    options = {"splits": ["val", "test", "hospital"], "marks": True, "positive": "covid"}
+    return fabricated.results(tmp_path_factory.mktemp("eight"), fabricated.eight(), ["covid", "normal"], **options)
+
+
+@pytest.fixture(scope="session")
+def rich_report(rich):
+    return Report(rich)

@@ -80,7 +80,7 @@ def _in_folds(tables, folds):
     each = pd.DataFrame({"fold": range(folds)})
     repeated = {
         name: pd.DataFrame(tables[name]).merge(each, how="cross")
-        for name in ("search", "snapshots", "similarity", "copies")
+        for name in ("search", "snapshots", "fidelity", "similarity", "copies")
     }
     search = repeated["search"]
     search["zoom"] = search.zoom.mask(search.fold == 1, 35 - search.zoom)
@@ -175,7 +175,7 @@ def _training(runs, scenarios):
 
 
 def _sources(scenarios, classes, model):
-    rows = {name: [] for name in ("search", "snapshots", "similarity", "copies")}
+    rows = {name: [] for name in ("search", "snapshots", "fidelity", "similarity", "copies")}
     rows["distances"] = [
         {"label_a": a, "label_b": b, "features": "inception (secret.pth)", "fid": 55.5, "kid": 0.05}
         for a, b in combinations(classes, 2)
@@ -199,6 +199,9 @@ def _sources(scenarios, classes, model):
                 rows["snapshots"].append(fitted | scores | snapshot)
             for label in classes:
                 rows["similarity"] += _histograms(fitted | {"set_a": label, "set_b": label}, 10 * own["fraction"])
+                scores = {"fid": 99, "kid": 0.1, "density": 0.9, "coverage": 0.2 if source == "diffusion" else 0.6}
+                held_out = {"held_out_fid": 70, "held_out_kid": 0, "held_out_density": 1, "held_out_coverage": 0.8}
+                rows["fidelity"].append(fitted | {"label": label, "images": 20} | scores | held_out)
                 copies = 2 * (source == "diffusion")
                 rows["copies"].append(
                     fitted | {"label": label, "samples": 100, "copies": copies, "share": copies / 100}

@@ -141,3 +141,13 @@ def test_sweeping_its_study_again_trains_nothing(out, inline):
     assert (out / "study.yaml").read_bytes() == (RELEASED / "study.yaml").read_bytes()
     (archive,) = (out / "archive").iterdir()
     pd.testing.assert_frame_equal(raybench.load(archive).predictions, before.predictions)
+
+
+def test_a_table_that_came_after_a_format_is_empty_and_not_read_from_the_users_file(out, tmp_path, swept):
+    copy = shutil.copytree(swept.out, tmp_path / "copy")
+    (out / "fidelity.parquet").write_text("mine")
+    assert raybench.load(out).fidelity.empty
+    provenance = json.loads((copy / "provenance.json").read_text())
+    (copy / "provenance.json").write_text(json.dumps(provenance | {"format": 3}))
+    (copy / "fidelity.parquet").unlink()
+    assert raybench.load(copy).fidelity.empty and raybench.load(copy).provenance == provenance

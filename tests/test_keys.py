@@ -11,6 +11,8 @@ from raybench.classify.tasks import Prediction, Run, Saliency, Trial
 from raybench.data.segmenter import Segmenter
 from raybench.engine.timing import Timing
 from raybench.nn.settings import Backbone
+from raybench.quality.fidelity import Fidelity
+from raybench.quality.samples import SampleBlock
 from raybench.quality.settings import Features
 from raybench.quality.tasks import Copies, Distances, RealFeatures, Similarity, SnapshotScore
 from raybench.segment.tasks import Segmentation, SegmenterTraining
@@ -38,6 +40,7 @@ KEYED = [
     *(RUN, Trial(SPEC, 2, False), Prediction(RUN, PACK), Saliency(RUN, PACK, PACK, "gradient"), Timing(RUN)),
     *(FEATURES, SnapshotScore(SNAPSHOT, (FEATURES,), 4), Distances((FEATURES,), 4), Similarity(PACK, 0, 1, 4)),
     *(Copies(SNAPSHOT, PACK, (0,), 4), SEGMENTER, Segmentation(SEGMENTER, PACK)),
+    *(SampleBlock(SNAPSHOT, 0, 1, 50), Fidelity(SNAPSHOT, FEATURES, FEATURES, 4)),
 ]
 SCHEDULING = {"continues", "start"}
 
@@ -45,7 +48,10 @@ SCHEDULING = {"continues", "start"}
 def another(value):
     if isinstance(value, bool):
         return not value
-    for kind, other in {Backbone: Backbone(name="vgg16"), Pack: replace(PACK, key="pack/1"), int: 99}.items():
+    if isinstance(value, tuple):
+        return tuple(map(another, value))
+    others = {Backbone: Backbone(name="vgg16"), Pack: replace(PACK, key="pack/1"), int: 99}
+    for kind, other in (others | {StyleGAN: StyleGAN(seed=1), Snapshot: replace(SNAPSHOT, steps=9)}).items():
         if isinstance(value, kind):
             return other
     return "another"

@@ -134,3 +134,9 @@ def test_early_stopping_keeps_the_best_epoch_unless_told_otherwise(key):
     for given, kept in (({}, "last"), ({"patience": 2}, "best"), ({"patience": 2, "keep": "last"}, "last")):
         study = read_study("demo", overrides={key: given})
         assert study.training(study.models[0], study.scenarios["none"]).keep == kept
+
+
+def test_an_override_of_null_leaves_a_scenario_out():
+    assert list(read_study("default", "x", {"scenarios.diffusion": None}).used_sources)[-1] == "stylegan"
+    with pytest.raises(InputError, match="did you mean 'diffusion'"):
+        read_study("default", "x", {"scenarios.difusion": None})

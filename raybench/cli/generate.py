@@ -17,6 +17,7 @@ from raybench.engine.progress import Progress
 from raybench.errors import InputError
 from raybench.hardware.device import Device
 from raybench.quality.copies import nearest
+from raybench.quality.samples import MAX_COPIED
 from raybench.results.loading import Results
 from raybench.results.tables import REPEATS
 from raybench.results.writing import new_folder
@@ -28,8 +29,6 @@ from raybench.storage.store import Store
 
 MAX_COUNT = 1_000_000
 BATCH = 16_384
-MAX_COPIED = 0.9
-"""A generator that copies more than this fraction of the time is given up."""
 MAX_NAME_BYTES = 240
 """Of a class folder's name. File systems allow 255."""
 

@@ -33,6 +33,7 @@ class Progress:
         self._expected: dict[tuple[str, str], list[ProgressItem]] = defaultdict(list)
         self._mirrored: Json | None = None
         self._said: list[str] = []
+        self._estimate_due = False
         self._start = time.monotonic()
         self._lines = Timer(30)
         self._live = Live(
@@ -46,7 +47,15 @@ class Progress:
     def runs_on(self, setup: EngineSetup) -> EngineSetup:
         self.setup = setup
         self.say(f"Training on {setup}.")
+        if self._estimate_due:
+            self.say_estimate()
         return setup
+
+    def say_estimate(self) -> None:
+        """Now, or once the hardware is known: timings that `plan` has stored come before any engine starts."""
+        self._estimate_due = self.setup is None
+        if left := self.seconds_left():
+            self.say(f"This should take about {clock(left)}, if nothing stops early.")
 
     def expect(self, items: Collection[ProgressItem]) -> None:
         """Show the tasks of a dry run."""

@@ -15,7 +15,7 @@ from rich.console import Console
 from raybench.config.plugins import Plugin
 from raybench.config.settings import Gpu, Tracker
 from raybench.engine.estimate import ProgressItem
-from raybench.engine.progress import Progress, clock
+from raybench.engine.progress import Progress
 from raybench.engine.runner import DryRunner, Executor, Runner, TaskError, together
 from raybench.engine.timing import Timing
 from raybench.hardware.machine import Hardware
@@ -72,7 +72,7 @@ def run_planned(work: Workflow[T], store: Store, engine: Executor, progress: Pro
         if work.estimate_first:
             with suppress(TaskError):  # the real task will report its own failure
                 await time_probes(items, runner)
-                progress.say(f"This should take about {clock(progress.seconds_left() or 0)}, if nothing stops early.")
+                progress.say_estimate()
         return await work.run(runner)
 
     return run_stages(stages, Runner(store, engine, progress))

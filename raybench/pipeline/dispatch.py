@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from typing import TypeVar
 
@@ -9,6 +11,7 @@ from pydantic import TypeAdapter
 
 from raybench.engine.client import Engine
 from raybench.engine.jobs import JobEngine
+from raybench.engine.messages import EngineSetup
 from raybench.engine.preflight import preflight
 from raybench.engine.progress import Progress
 from raybench.engine.status import Heartbeat, ensure_free
@@ -29,22 +32,30 @@ class Dispatch:
     progress: Progress
     may_upload: bool
 
-    def __call__(self, work: Workflow[T]) -> T:
+    def __call__(self, work: Workflow[T], meanwhile: Callable[[], None] = lambda: None) -> T:
+        """`meanwhile` runs in a thread if any task has to run on this machine."""
         self.output.note_store("latest")
         upload(work.packs, self.output, self.progress, self.may_upload)
-        return self._on_cluster(work) if self.target.address else self._here(work)
+        return self._on_cluster(work) if self.target.address else self._here(work, meanwhile)
 
-    def _here(self, work: Workflow[T]) -> T:
+    def _here(self, work: Workflow[T], meanwhile: Callable[[], None]) -> T:
         store, progress = self.output.store, self.progress
         if store.files.remote or self.output.has_had_jobs():  # else the folder's lock has settled it
             ensure_free(store)
+        thread = ThreadPoolExecutor(1)
+
+        def plan() -> EngineSetup:
+            setup = progress.runs_on(preflight(work, store, this_machine))
+            thread.submit(meanwhile)
+            return setup
+
         engine = Engine(
-            lambda: progress.runs_on(preflight(work, store, this_machine)),
+            plan,
             self.output.log,
             say=progress.say,
             tracking=Tracking(work.tracking, self.output.folder.name, self.output.folder / FOLDER),
         )
-        with Heartbeat(store, progress) as heartbeat:
+        with thread, Heartbeat(store, progress) as heartbeat:
             heartbeat.failures = engine.failures
             return run_planned(work, store, engine, progress)
 

@@ -73,3 +73,26 @@ def kernel(a: np.ndarray, b: np.ndarray) -> float:
     fewer = min(len(a), len(b))
     across = fmean(total(x, y) / (len(x) * len(y)) for x, y in zip(subsets(a, fewer), subsets(b, fewer), strict=True))
     return within(a) + within(b) - 2 * across
+
+
+def neighbourhoods(real: np.ndarray, others: np.ndarray, k: int) -> np.ndarray:
+    """[other, real]: whether an image is nearer to a real one than that one's kth nearest real neighbour is."""
+    mean = real.mean(0, dtype=np.float64)
+    real, others = real - mean, others - mean
+    norms = np.vecdot(real, real)
+
+    def squared_distances(x: np.ndarray) -> np.ndarray:
+        return np.asarray(np.vecdot(x, x)[:, None] + norms - 2 * x @ real.T)
+
+    radii = np.partition(squared_distances(real), k)[:, k]  # each is its own nearest
+    return np.asarray(squared_distances(others) < radii)
+
+
+def density(inside: np.ndarray, k: int) -> float:
+    """Fidelity (Naeem et al. 2020): the `neighbourhoods` that an image lies in, over the k expected of a real one."""
+    return float(inside.sum(1).mean() / k)
+
+
+def coverage(inside: np.ndarray) -> float:
+    """Diversity (the same paper): the fraction of the `neighbourhoods` that hold an image."""
+    return float(inside.any(0).mean())

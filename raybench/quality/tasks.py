@@ -23,7 +23,7 @@ PROBE_IMAGES = 100
 
 @dataclass(frozen=True)
 class RealFeatures(Task[Done]):
-    """The features of one class's training images, computed once for all snapshots and generators."""
+    """The features of one class's real images, computed once for all snapshots and generators."""
 
     stage = "features"
     features: Features
@@ -45,6 +45,16 @@ class RealFeatures(Task[Done]):
             context.report(self, start / len(pixels))
             features.append(network.extract(pixels[start : start + CHUNK], context.device))
         self.save(context, Done(), {"features": np.concatenate(features)})
+
+    def of_generated(self, source: Sampler, count: int, context: TaskContext) -> np.ndarray:
+        """The same features of a source's images of the class."""
+        from raybench.quality.features import feature_network
+
+        pixels = class_samples(source, self.label, count, self.images.open(context.store), context)
+        features = feature_network(self.features).extract(pixels, context.device)
+        if not np.isfinite(features).all():
+            raise DivergedError("the features of generated images are not numbers")
+        return features
 
 
 @dataclass(frozen=True)
@@ -84,15 +94,11 @@ class SnapshotScore(Task[FeatureDistances]):
 
     def run(self, context: TaskContext) -> None:
         from raybench.quality.distances import frechet, kernel
-        from raybench.quality.features import feature_network
 
-        network, images = feature_network(self.real[0].features), self.real[0].images.open(context.store)
         found = FeatureDistances([], [])
         for done, real in enumerate(self.real):
             context.report(self, done / len(self.real))
-            generated = network.extract(_sample(self.source, real.label, self.samples, images, context), context.device)
-            if not np.isfinite(generated).all():
-                raise DivergedError("the features of generated images are not numbers")
+            generated = real.of_generated(self.source, self.samples, context)
             features = context.store.array(real.key, "features")
             found.fid.append(frechet(features, generated))
             found.kid.append(kernel(features, generated))
@@ -117,7 +123,7 @@ class Distances(Task[FeatureDistances]):
     def run(self, context: TaskContext) -> None:
         from raybench.quality.distances import frechet, kernel
 
-        features = [_some(context.store.array(each.key, "features"), self.max_images) for each in self.real]
+        features = [subset(context.store.array(each.key, "features"), self.max_images) for each in self.real]
         pairs = list(combinations(features, 2))
         self.save(context, FeatureDistances([frechet(*pair) for pair in pairs], [kernel(*pair) for pair in pairs]))
 
@@ -161,10 +167,10 @@ class Similarity(Task[Histograms]):
 
         real = self.real.open(context.store)
         if isinstance(self.other, int):
-            others = None if self.other == self.label else _some(real.of(self.other), self.images)
+            others = None if self.other == self.label else subset(real.of(self.other), self.images)
         else:
-            others = _sample(self.other, self.label, self.images, real, context)
-        self.save(context, Histograms(**histograms(_some(real.of(self.label), self.images), others, context.device)))
+            others = class_samples(self.other, self.label, self.images, real, context)
+        self.save(context, Histograms(**histograms(subset(real.of(self.label), self.images), others, context.device)))
 
 
 @dataclass(frozen=True)
@@ -191,7 +197,7 @@ class Copies(Task[CopyCounts]):
         from raybench.quality.copies import nearest
 
         real = self.real.open(context.store)
-        generated = [_sample(self.source, label, self.samples, real, context) for label in self.labels]
+        generated = [class_samples(self.source, label, self.samples, real, context) for label in self.labels]
         ends = np.cumsum([len(images) for images in generated])[:-1]
         neighbours, copied = (np.split(each, ends) for each in nearest(np.concatenate(generated), real.pixels))
         arrays: dict[str, np.ndarray] = {}
@@ -201,9 +207,10 @@ class Copies(Task[CopyCounts]):
         self.save(context, CopyCounts(list(map(len, generated)), [int(flags.sum()) for flags in copied]), arrays)
 
 
-def _sample(source: Sampler, label: int, count: int, real: Images, context: TaskContext) -> np.ndarray:
+def class_samples(source: Sampler, label: int, count: int, real: Images, context: TaskContext) -> np.ndarray:
     return source.sample(np.full(source.available(label, count), label), derive("score", label), real, context)
 
 
-def _some(rows: np.ndarray, count: int | None) -> np.ndarray:
+def subset(rows: np.ndarray, count: int | None) -> np.ndarray:
+    """At most `count` of them, the same ones every time."""
     return rows if count is None else rows[np.sort(np.random.default_rng(0).permutation(len(rows))[:count])]

@@ -186,10 +186,10 @@ class Answer:
         """Each scenario's upper limit against its first baseline, for the recommended model."""
         rows = self._findings.drop_duplicates(ARM).dropna(subset="ci_high")
         model = self.recommended[0] if self.recommended else self._main["model"].iloc[0]
-        rows = rows[(rows["model"] == model) & ~rows["verdict"].isin(["better", "worse"])]
+        rows = rows[(rows["model"] == model) & ~rows["verdict"].isin(["better", "worse"]) & (rows["ci_high"] > 0)]
         for baseline, own in list(rows.groupby("baseline", sort=False))[:NAMED]:
             limits = [
-                f"{amount(max(row.ci_high, 0), row.metric, sign='')} for {self._name(None, row.scenario)}"
+                f"{amount(row.ci_high, row.metric, sign='')} for {self._name(None, row.scenario)}"
                 for row in own.itertuples()
             ]
             against = self._name(model, baseline)

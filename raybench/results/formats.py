@@ -9,7 +9,7 @@ import yaml
 
 from raybench.storage.store import Json
 
-FORMAT = 3
+FORMAT = 4
 
 
 def parse_provenance(content: bytes | None) -> Json | None:

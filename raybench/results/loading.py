@@ -12,10 +12,10 @@ import pyarrow
 
 from raybench.errors import InputError
 from raybench.results.formats import FORMAT, parse_provenance
-from raybench.results.migrations import upgraded
+from raybench.results.migrations import later_tables, upgraded
 from raybench.results.names import PROVENANCE, picture_name
 from raybench.results.notes import Note
-from raybench.results.tables import DERIVED, MEASURED
+from raybench.results.tables import DERIVED, MEASURED, table
 
 PictureKind = Literal["real", "source", "nearest", "saliency", "marks", "masks"]
 
@@ -41,6 +41,7 @@ class Results:
     shortcuts: pd.DataFrame
     search: pd.DataFrame
     snapshots: pd.DataFrame
+    fidelity: pd.DataFrame
     distances: pd.DataFrame
     similarity: pd.DataFrame
     copies: pd.DataFrame
@@ -76,6 +77,10 @@ def load(out: str | Path) -> Results:
 
 def read_provenance(folder: Path) -> dict[str, Any]:
     """The folder's provenance, in the current format."""
+    return upgraded(_stored_provenance(folder))
+
+
+def _stored_provenance(folder: Path) -> dict[str, Any]:
     try:
         provenance = parse_provenance((folder / PROVENANCE).read_bytes())
     except OSError:
@@ -84,7 +89,7 @@ def read_provenance(folder: Path) -> dict[str, Any]:
         raise InputError(f"{folder} holds no finished sweep; run `raybench sweep` with it as --out")
     if provenance["format"] > FORMAT:
         raise InputError(f"{folder} was written by a newer raybench; upgrade to open it")
-    return upgraded(provenance)
+    return provenance
 
 
 def read_tables(folder: Path, names: Iterable[str]) -> dict[str, pd.DataFrame]:
@@ -97,4 +102,5 @@ def read_tables(folder: Path, names: Iterable[str]) -> dict[str, pd.DataFrame]:
                 f"{file} is missing or damaged; once it is deleted, `raybench {remedy}` writes it again"
             ) from None
 
-    return {name: read(name) for name in names}
+    lacking = later_tables(_stored_provenance(folder))
+    return {name: table(name, []) if name in lacking else read(name) for name in names}

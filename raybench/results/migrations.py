@@ -55,10 +55,15 @@ _SENTENCES: dict[str, Topic] = {
 
 def upgraded(provenance: Json) -> Json:
     """A stored provenance in the current format."""
-    if provenance["format"] == FORMAT:
-        return provenance
+    if provenance["format"] > 2:
+        return provenance | {"format": FORMAT}
     notes = [_note(sentence).stored() for sentence in provenance["notes"]]
     return provenance | {"format": FORMAT, "notes": notes, "plugins": [], "study": upgraded_study(provenance["study"])}
+
+
+def later_tables(provenance: Json) -> list[str]:
+    """The tables that came after a stored provenance's format. They are read as empty."""
+    return ["fidelity"] if provenance["format"] < 4 else []
 
 
 def upgraded_study(study: Json) -> Json:
@@ -85,7 +90,8 @@ def unlisted_files(read: Callable[[str], bytes | None], remote: bool) -> dict[st
         found, own = {}, []
     if provenance := parse_provenance(read(names.PROVENANCE)):
         found[names.STUDY] = checksum(study_yaml(provenance["study"]).encode())
-        own += [names.PROVENANCE, *names.TABLES, *map(names.picture_name, range(len(provenance["pictures"])))]
+        tables = [name for name in names.TABLES if name.removesuffix(".parquet") not in later_tables(provenance)]
+        own += [names.PROVENANCE, *tables, *map(names.picture_name, range(len(provenance["pictures"])))]
         if b'"raybench":' in (read(names.MODEL) or b"")[:100]:
             own.append(names.MODEL)
         if remote:  # the copy under a URI came without the record, but the page names its figures and tables

@@ -24,6 +24,8 @@ def _columns(text: str = "", whole: str = "", real: str = "", flags: str = "") -
 RUN = _columns("model scenario", whole="seed")
 FITTED = _columns("source view", real="fraction")
 """A source is fitted once for each view and fraction that scenarios use it in."""
+FIDELITY = ("fid", "kid", "density", "coverage")
+HELD_OUT = tuple(f"held_out_{measure}" for measure in FIDELITY)
 
 MEASURED = {
     # `marked`: it shows annotation marks.
@@ -36,6 +38,8 @@ MEASURED = {
     "search": FITTED | _columns("model scenario", whole="epochs", real="score seconds", flags="selected"),
     # `seconds` of training until then, over all workers. A folder has one snapshot, without `kimg` or `seconds`.
     "snapshots": FITTED | _columns("label features key", real="kimg fid kid seconds", flags="selected"),
+    # Generated and validation images against the training images. FID and coverage are of sets of so many `images`.
+    "fidelity": FITTED | _columns("label", "images", " ".join([*FIDELITY, *HELD_OUT])),
     # Between two classes of real training images.
     "distances": _columns("label_a label_b features", real="fid kid"),
     # `set_a` is a real class. `set_b` is one too if there is no `source`, and else that source's images of the class.

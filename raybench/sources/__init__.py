@@ -3,12 +3,13 @@
 from raybench.config import plugins
 from raybench.sources.cgan import CGAN
 from raybench.sources.classical import Classical
+from raybench.sources.diffusion import Diffusion
 from raybench.sources.duplicate import Duplicate
 from raybench.sources.folder import Folder
 from raybench.sources.source import Source
 from raybench.sources.stylegan import StyleGAN
 
-BUILT_IN: tuple[type[Source], ...] = (Duplicate, Classical, Folder, StyleGAN, CGAN)
+BUILT_IN: tuple[type[Source], ...] = (Duplicate, Classical, Folder, StyleGAN, CGAN, Diffusion)
 
 
 def kinds() -> dict[str, type[Source]]:

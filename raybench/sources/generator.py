@@ -66,6 +66,7 @@ class Generator(TrainedSource):
 
         super().check(real, hardware)
         cpu, shape = Device(torch.device("cpu")), real.pixels.shape
-        trainer = self.model_copy(update={"batch_size": 2}).trainer(real, int(real.labels.max()) + 1, cpu)
+        small = self.model_copy(update={"batch_size": 2})
+        trainer = small.trainer(real, int(real.labels.max()) + 1, cpu)
         trainer.step()
-        check_images(self.sample(trainer.snapshot(), real.labels[:2], shape[1], 0, cpu), (2, *shape[1:]))
+        check_images(small.sample(trainer.snapshot(), real.labels[:2], shape[1], 0, cpu), (2, *shape[1:]))

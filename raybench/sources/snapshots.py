@@ -32,8 +32,10 @@ class Snapshot:
     def key(self) -> str:
         return make_key("snapshot", [GeneratorTraining.version, self.generator, self.images, self.labels, self.steps])
 
-    def keyed(self) -> str:
-        return self.key
+    def keyed(self) -> object:
+        """All that decides its images, where `key` is that of its weights."""
+        sampling = self.generator.model_dump(mode="json", include=set(self.generator.sampling))
+        return [self.key, sampling] if sampling else self.key
 
     @property
     def kimg(self) -> float:
@@ -48,6 +50,21 @@ class Snapshot:
     def sample(self, labels: np.ndarray, seed: int, real: Images, context: TaskContext) -> np.ndarray:
         weights, own_labels = context.store.weights(self.key), np.searchsorted(self.labels, labels)
         return self.generator.sample(weights, own_labels, self.images.size, seed, context.device)
+
+    def training_images(self, store: Store) -> Images:
+        """Those of the classes that it learns, labelled from 0."""
+        real = self.images.open(store)
+        wanted = np.isin(real.labels, self.labels)
+        return Images(real.pixels[wanted], np.searchsorted(self.labels, real.labels[wanted]))
+
+    def speed_up(self, context: TaskContext) -> None:
+        """Switch on the speed-ups of the context's device that the generator passes the check for."""
+        from raybench.nn.speedups import checked
+        from raybench.sources.check import generator_check
+
+        if context.device.automatic:
+            check = generator_check(self.generator, self.training_images(context.store), len(self.labels), context.size)
+            context.device = checked(context.device, check, context.store, context.say)
 
 
 @dataclass(frozen=True)
@@ -75,7 +92,7 @@ class GeneratorTraining(ParallelTask[SnapshotResult]):
         return GeneratorTraining(tuple(Snapshot(generator, images, labels, step) for step in sorted(steps)))
 
     def inputs(self) -> Json:
-        return {"snapshots": self.snapshots}
+        return {"snapshots": [snapshot.key for snapshot in self.snapshots]}
 
     def result(self, store: Store) -> SnapshotResult | None:
         finished = all(store.has(snapshot.key) for snapshot in self.snapshots)
@@ -103,7 +120,8 @@ class GeneratorTraining(ParallelTask[SnapshotResult]):
         store, last = context.store, self.snapshots[-1]
         missing = [snapshot for snapshot in self.snapshots if not store.has(snapshot.key)]
         checkpoint = replace(last, steps=0).key
-        trainer = self._trainer(context)
+        last.speed_up(context)
+        trainer = last.generator.trainer(last.training_images(store), len(last.labels), context.device)
         state = store.checkpoint(checkpoint)
         if state and missing and state.pop("checkpoint_steps") < missing[0].steps:
             trainer.restore(state)
@@ -126,18 +144,6 @@ class GeneratorTraining(ParallelTask[SnapshotResult]):
             self._save(trainer, store, checkpoint)
         elif context.rank == 0:
             store.drop_checkpoint(checkpoint)
-
-    def _trainer(self, context: TaskContext) -> Trainer:
-        from raybench.nn.speedups import checked
-        from raybench.sources.check import generator_check
-
-        first = self.snapshots[0]
-        real = first.images.open(context.store)
-        wanted = np.isin(real.labels, first.labels)
-        images = Images(real.pixels[wanted], np.searchsorted(first.labels, real.labels[wanted]))
-        check = generator_check(first.generator, images, len(first.labels), context.size)
-        context.device = checked(context.device, check, context.store, context.say)
-        return first.generator.trainer(images, len(first.labels), context.device)
 
     @staticmethod
     def _save(trainer: Trainer, store: Store, checkpoint: str) -> None:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from abc import abstractmethod
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any, Literal, Protocol, Self
+from typing import TYPE_CHECKING, Any, ClassVar, Literal, Protocol, Self
 
 import numpy as np
 from pydantic import Field, NonNegativeInt, PositiveFloat, PositiveInt
@@ -26,6 +26,8 @@ class TrainedSource(Source):
 
     unsearchable = None
     generated = True
+    sampling: ClassVar[tuple[str, ...]] = ()
+    """The settings that only sampling reads, so that changing them trains nothing."""
 
     kimg: PositiveFloat = 876
     """Thousands of real images shown in training."""
@@ -56,15 +58,19 @@ class TrainedSource(Source):
     ) -> np.ndarray:
         """One image per label from a snapshot's `weights`: uint8 [n, size, size, channel]."""
 
+    @property
+    def passes(self) -> int:
+        """How often its network runs for one image. If more than once, samples are stored and shared."""
+        return 1
+
     def for_size(self, size: int) -> Self:
         """With the defaults filled in that depend on the images' size or on each other."""
         return self
 
     def keyed_settings(self) -> dict[str, Any]:
         """A snapshot is the same however long training goes on after it, and however it is spread out."""
-        return self.model_dump(
-            mode="json", exclude={"kimg", "snapshots", "patience", "classes", "workers", "replicates"}
-        )
+        unrelated = {"kimg", "snapshots", "patience", "classes", "workers", "replicates", *self.sampling}
+        return self.model_dump(mode="json", exclude=unrelated)
 
     @property
     def per_seed(self) -> bool:

@@ -108,7 +108,12 @@ def _override(given: dict[str, Any], key: str, value: Any) -> None:
             raise InputError(f"cannot set {key}: '{parent}' has no keys; set it as a whole")
         given[parent] = dict(inner)  # a copy, as YAML anchors can share one mapping between keys
         given = given[parent]
-    given[last] = value
+    if parents == ["scenarios"] and value is None:
+        if last not in given:
+            raise InputError(f"cannot leave out the scenario '{last}'; {suggest(last, list(map(str, given)))}")
+        del given[last]
+    else:
+        given[last] = value
 
 
 def explain(error: ValidationError) -> str:

@@ -28,6 +28,7 @@ def tabulate(findings: Findings, study: Study, dataset: Dataset, store: Store) -
         **{name: getattr(dataset.audit, name) for name in ("samples", "duplicates", "shortcuts")},
         "search": _search(findings, design),
         "snapshots": _snapshots(findings, design, dataset),
+        "fidelity": _fidelity(findings, dataset.classes),
         "distances": _distances(findings, study, dataset.classes),
         "similarity": _similarity(findings, dataset.classes),
         "copies": _copies(findings, dataset.classes),
@@ -68,16 +69,24 @@ def _search(findings: Findings, design: Design) -> Iterator[Row]:
 def _snapshots(findings: Findings, design: Design, dataset: Dataset) -> Iterator[Row]:
     for variant, choice in findings.choices.items():
         labels = design.labels_asked(variant, by_variant(dataset.splits))
-        for sampler, distances, key, seconds in choice.candidates:
+        for sampler, distances, key, seconds, copied in choice.candidates:
             shared = {
                 "kimg": sampler.kimg or None,
                 "key": key,
                 "seconds": seconds,
                 "selected": sampler == choice.sampler,
             }
+            shared |= {} if copied is None else {"copied": copied}
             shared |= _fitted(variant) | {"features": design.study.quality.features.title}
             for label, fid, kid in zip(labels, distances.fid, distances.kid, strict=True):
                 yield shared | {"label": dataset.classes[label], "fid": fid, "kid": kid}
+
+
+def _fidelity(findings: Findings, classes: tuple[str, ...]) -> Iterator[Row]:
+    for variant, comparison in findings.source_comparisons.items():
+        for label, found in comparison.fidelity.items():
+            measures = asdict(found.generated) | {f"held_out_{k}": v for k, v in asdict(found.held_out).items()}
+            yield _fitted(variant) | {"label": classes[label], "images": found.images} | measures
 
 
 def _distances(findings: Findings, study: Study, classes: tuple[str, ...]) -> Iterator[Row]:

@@ -11,8 +11,9 @@ from raybench.classify.spec import TrainingSpec, steps_per_epoch
 from raybench.classify.tasks import Fit
 from raybench.data.dataset import PreparedSplits
 from raybench.data.settings import DataVariant
-from raybench.engine.runner import Runner
+from raybench.engine.runner import Runner, together
 from raybench.pipeline.stages.findings import Choice, Tuning
+from raybench.pipeline.stages.samples import stock
 from raybench.sources.added import AddedImages
 from raybench.sources.source import Sampler
 from raybench.stats.metrics import depends_on_positive
@@ -52,6 +53,10 @@ class Context:
         whole = sum(self.splits[self.design.whole(run)].train.counts)
         own = scenario.added(real) + (sum(real) if scenario.real else 0)
         samplers = await self.samplers(run, tuning, without)
+        titles = {variant.source: self.design.title(variant) for variant in self.design.sources(run)}
+        await together(
+            stock(self.runner, samplers[name], enumerate(additions[name]), titles[name]) for name in samplers
+        )
         return TrainingSpec(
             backbone=self.design.models[run.model].backbone,
             train=tuning.train,

@@ -19,6 +19,7 @@ from raybench.pipeline.stages.classifiers import map_saliency, train_and_test
 from raybench.pipeline.stages.context import Context
 from raybench.pipeline.stages.findings import Choice, Failure, Findings, Tuning
 from raybench.pipeline.stages.generators import pick_snapshot, score_folder
+from raybench.pipeline.stages.samples import stock
 from raybench.pipeline.stages.search import search_source, search_training
 from raybench.pipeline.stages.similarity import class_distances, class_similarity, compare_source
 from raybench.sources.added import EXAMPLES_PER_CLASS, AddedImages, Examples
@@ -129,6 +130,7 @@ async def _examples(context: Context, variant: SourceVariant, tunings: Mapping[R
     run = design.source_variants[variant][0]._replace(model=context.study.search_model.title)
     sampler = (await context.samplers(run, await tunings[run]))[variant.source]
     counts = tuple(EXAMPLES_PER_CLASS if label in asked else 0 for label in range(len(context.classes)))
+    await stock(context.runner, sampler, enumerate(counts), design.title(variant))
     task = Examples(AddedImages(sampler, counts), context.splits[variant.data].train)
     await context.runner.result(task, "Pictures", design.title(variant))
     return task

@@ -11,6 +11,7 @@ from raybench.classify.tasks import Prediction, Run, Saliency, SaliencyResult
 from raybench.data.settings import DataVariant
 from raybench.engine.runner import TaskError
 from raybench.pipeline.stages.proposals import Point
+from raybench.quality.fidelity import FidelityResult
 from raybench.quality.tasks import Copies, CopyCounts, FeatureDistances, Histograms
 from raybench.sources.added import Examples
 from raybench.sources.source import Sampler
@@ -34,6 +35,8 @@ class Candidate(NamedTuple):
     distances: FeatureDistances
     key: str | None = None
     seconds: float | None = None
+    copied: float | None = None
+    """The fraction of its samples that were copies, if they are stored."""
 
 
 @dataclass(frozen=True)
@@ -72,6 +75,8 @@ class SourceComparison:
     """By label."""
     nearest: Copies
     copies: CopyCounts
+    fidelity: dict[int, FidelityResult]
+    """By label."""
 
 
 class Failure(NamedTuple):

@@ -3,12 +3,14 @@
 from raybench.report.blocks import Page, Section
 from raybench.report.overview import Overview
 from raybench.report.sections import (
+    amounts,
     calibration,
     classes,
     compute,
     confusion,
     data,
     diagnosis,
+    fidelity,
     generators,
     methods,
     pictures,
@@ -29,6 +31,7 @@ _SECTIONS = {
     "answer": ("Answer", verdicts.opening),
     "failures": ("Failures", verdicts.failures),
     "scarcity": ("Gain against real data", scarcity.scarcity),
+    "amounts": ("Gain against amount", amounts.amounts),
     "metrics": ("Metrics", scores.scores),
     "diagnosis": ("Sensitivity and specificity", diagnosis.diagnosis),
     "classes": ("Classes", classes.classes),
@@ -37,6 +40,7 @@ _SECTIONS = {
     "significance": ("Every pair", significance.significance),
     "search": ("Search", search.search),
     "generators": ("Generators", generators.generators),
+    "fidelity": ("Fidelity and diversity", fidelity.fidelity),
     "samples": ("Samples", pictures.samples),
     "similarity": ("Similarity", similarity.similarity),
     "curves": ("Training", training.training),

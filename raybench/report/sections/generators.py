@@ -55,6 +55,9 @@ def _copies(overview: Overview) -> Iterator[Block]:
     totals = copies[["copies", "samples"]].groupby(pd.Series(titles, copies.index), sort=False).sum()
     shares = [f"{n:,} of {samples:,} from {name}" for name, n, samples in totals.itertuples()]
     sentence = f"Samples that copy a training image: {wording.listing(shares)}."
+    if "copied" in (snapshots := overview.results.snapshots) and totals["copies"].any():
+        filtered = wording.listing(list(snapshots.dropna(subset="copied")["source"].unique()))
+        sentence += f" Copies from {filtered} were neither scored nor trained on."
     yield Alert(sentence) if totals["copies"].any() else sentence
     sums = copies.assign(source=titles).groupby(["source", "label"], sort=False)[["samples", "copies"]].sum()
     shown = sums.map(plain).reset_index().rename(columns={"label": "class"})
@@ -93,13 +96,12 @@ def _chosen(overview: Overview, snapshots: pd.DataFrame) -> Table:
 
 
 def _snapshots(overview: Overview, snapshots: pd.DataFrame) -> Table:
-    rows = [
-        [
-            source,
-            *map(plain, (kimg, *own[["fid", "kid"]].mean(skipna=False))),
-            "chosen" if own["selected"].any() else "",
-        ]
-        for (source, kimg), own in snapshots.assign(title=_full_titles(overview, snapshots)).groupby(["title", "kimg"])
-    ]
-    shown = pd.DataFrame(rows, columns=["source", "kimg", "mean FID", "mean KID", ""])
-    return Table("snapshots", "Every snapshot, as the mean over classes.", snapshots.drop(columns="key"), shown)
+    groups = snapshots.assign(source=_full_titles(overview, snapshots)).groupby(["source", "kimg"])
+    shown = groups[["fid", "kid"]].mean().reset_index().map(plain)
+    shown.columns = ["source", "kimg", "mean FID", "mean KID"]
+    caption = "Every snapshot, as the mean over classes."
+    if "copied" in snapshots:
+        shown["copies %"] = [wording.number(share, "share") for share in groups["copied"].mean()]
+        caption += " One whose samples are mostly copies is not scored."
+    shown[""] = ["chosen" if selected else "" for selected in groups["selected"].any()]
+    return Table("snapshots", caption, snapshots.drop(columns="key"), shown)

@@ -22,9 +22,12 @@ _KINDS = {
     "classical": "randomly transformed real images",
     "stylegan2-ada": "images from a class-conditional StyleGAN2-ADA",
     "cgan": "images from a conditional GAN",
+    "diffusion": "images from a class-conditional diffusion model (EDM) with classifier-free guidance",
     "folder": "images made elsewhere",
 }
-_MAIN_SETTINGS = "geometry zoom brightness flip noise kimg resolution batch_size lr patience classes"
+_MAIN_SETTINGS = (
+    "geometry zoom brightness flip noise kimg resolution batch_size lr guidance sampling_steps patience classes"
+)
 """What a reader needs of a built-in source. The resolved study has the rest."""
 _WORDS = {
     "lr": "learning rate",
@@ -79,6 +82,8 @@ def _audit(overview: Overview) -> Iterator[str]:
         )
     else:
         yield f"All images of a patient, and all duplicates of an image, were kept in one {where}."
+        if len(results.duplicates):
+            yield "Any patients who shared a picture were counted as one."
     exclusions = [_sentence(note) for note in results.notes if note.topic == "excluded"]
     yield from exclusions
     if not exclusions and (excluded := int((results.samples["split"] == "excluded").sum())):
@@ -190,6 +195,8 @@ def _sources(overview: Overview) -> Iterator[str]:
             f"The generator of {name} was trained {times}, on training images only, and its snapshot with the lowest "
             f"mean FID over the classes was used ({span} thousand images shown; features of {own['features'].iloc[0]})."
         )
+        if "copied" in own and own["copied"].notna().any():
+            yield "Its samples were stored and shared by all seeds, without those that copied a training image."
 
 
 def _training(overview: Overview) -> Iterator[str]:

@@ -13,11 +13,11 @@ BATCH = 32
 
 
 def from_pixels(pixels: Tensor, resolution: int) -> Tensor:
-    return _resize(pixels / 127.5 - 1, resolution)
+    return resize(pixels / 127.5 - 1, resolution)
 
 
 def to_pixels(images: Tensor, size: int) -> Tensor:
-    return ((_resize(images, size) + 1) * 127.5).round().clamp(0, 255).to(torch.uint8)
+    return ((resize(images, size) + 1) * 127.5).round().clamp(0, 255).to(torch.uint8)
 
 
 @torch.no_grad()
@@ -39,7 +39,7 @@ def render(
     return pixels
 
 
-def _resize(images: Tensor, size: int) -> Tensor:
+def resize(images: Tensor, size: int) -> Tensor:
     """Bicubic, because bilinear resizing would blur generated images enough to tell them from real ones."""
     if images.shape[1] == size:
         return images

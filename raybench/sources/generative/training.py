@@ -1,13 +1,16 @@
 """Training and sampling a `Generator`."""
 
+from contextlib import AbstractContextManager, nullcontext
+
 import numpy as np
 import torch
 from torch import Tensor
 
 from raybench.hardware.device import Device
+from raybench.nn.inference import batch_size
 from raybench.seeds import derive
 from raybench.sources.generative.optimizer import FlatAdam, rank_and_workers
-from raybench.sources.generative.pixels import BATCH, from_pixels, to_pixels
+from raybench.sources.generative.pixels import from_pixels, to_pixels
 from raybench.sources.generative.state import Resumable, numbers, on_host
 from raybench.sources.generator import Generator
 from raybench.storage.pack import Images
@@ -34,7 +37,8 @@ class GeneratorTrainer(Resumable):
         torch.manual_seed(derive(self.settings.seed, self.steps, rank))
         shown = torch.randint(len(self.labels), [self.settings.batch_size // workers], device=self.device.torch)
         images = from_pixels(self.pixels[shown], self.size).permute(0, 3, 1, 2).contiguous()
-        loss = self.settings.loss(self.network, images, self.labels[shown])
+        with _autocast(self.device):
+            loss = self.settings.loss(self.network, images, self.labels[shown]).float()
         self.optimizer.differentiate(loss, loss)
         self.optimizer.update()
         self.steps += 1
@@ -59,5 +63,14 @@ def sample(
         network = settings.network(size, *weights[SHAPE].tolist()).to(device.torch).eval()
         network.load_state_dict({name: tensor for name, tensor in weights.items() if name != SHAPE})
         torch.manual_seed(seed)
-        batches = (settings.generate(network, batch) for batch in device.put(labels).split(BATCH))
-        return np.concatenate([to_pixels(images.permute(0, 2, 3, 1), size).cpu().numpy() for images in batches])
+        pixels = []
+        for batch in device.put(labels).split(batch_size(size, device)):
+            with _autocast(device):
+                images = settings.generate(network, batch)
+            pixels.append(to_pixels(images.float().permute(0, 2, 3, 1), size).cpu().numpy())
+    return np.concatenate(pixels)
+
+
+def _autocast(device: Device) -> AbstractContextManager[object]:
+    """Not to float16, in which an unscaled loss's gradients can vanish."""
+    return device.autocast() if device.half == torch.bfloat16 else nullcontext()

@@ -1,0 +1,105 @@
+"""How the gain depends on the amount of added images."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from raybench.report import charts, wording
+from raybench.report.answer import ARM
+from raybench.report.blocks import LONG, Block, Figure, Table, folded
+from raybench.report.charts import quantity
+from raybench.report.overview import Overview
+from raybench.report.sections.gains import gains
+from raybench.results.tables import at_fraction
+from raybench.stats.intervals import over_runs
+
+
+def amounts(overview: Overview) -> Iterator[Block]:
+    if len(points := searched(overview)):
+        caption = (
+            "The gain on validation images of each searched amount, from one trial, over the mean of the baseline's "
+            "runs. These scores chose the amount, so they flatter the winner: its verdict is from test images."
+        )
+        if overview.folds:
+            caption += " Points are means over the folds, with 95 % intervals."
+        if overview.results.study["search"].get("epochs"):
+            caption += " Trials were as long as `search.epochs`, and if runs were longer, that lowers every gain."
+        names = list(dict.fromkeys(points["amount"]))
+        x = {"field": "index", "type": "ordinal", "title": "amount added", "axis": charts.named(names)}
+        x["axis"] |= {"labelAngle": 0}
+        points = points.assign(index=points["amount"].map(names.index))
+        yield from _blocks(overview, "gain by searched amount", caption, points, x, "amount", "chosen")
+    if len(points := tested(overview)):
+        caption = (
+            f"The gain on {wording.split_name(overview.splits[0])} of scenarios that differ only in their amount, with "
+            "95 % intervals. The points share their test images, and no trend between them is tested."
+        )
+        scale = {"type": "log", "nice": False, "padding": 24}
+        x = quantity("added", "added images", scale, values=sorted(set(points["added"])))
+        x["axis"] |= {"format": ",d", "labelOverlap": "greedy"}
+        yield from _blocks(overview, "gain by amount", caption, points, x, "added", "verdict")
+
+
+def searched(overview: Overview) -> pd.DataFrame:
+    """For each amount in a grid, its validation gain over the scenario's plainest baseline, and how often it won."""
+    results, rows = overview.results, []
+    trials = results.search[results.search["source"].isna()]
+    kept = results.runs.merge(results.epochs)
+    for model, scenario, baseline in overview.main_verdicts.drop_duplicates(ARM)[[*ARM, "baseline"]].to_numpy():
+        own = trials[(trials["model"] == model) & (trials["scenario"] == scenario)]
+        own = own[own["epochs"] == own["epochs"].max()]  # one that was dropped early scores less for that alone
+        plain = kept[(kept["model"] == model) & (kept["scenario"] == baseline)]
+        plain_scores = plain["val_score"].groupby(_folds(plain)).mean()
+        for source, grid in _grids(overview.scenarios[scenario]).items():
+            for amount in grid:
+                if len(tried := own[own[f"{source}.amount"] == amount]):
+                    differences = (tried["score"].groupby(_folds(tried)).max() - plain_scores).dropna().to_numpy()
+                    mean, low, high = over_runs(differences, -np.inf, np.inf)
+                    rows.append(
+                        {"model": model, "comparison": f"{scenario} ({source}) against {baseline}", "amount": amount}
+                        | {"difference": mean, "ci_low": low, "ci_high": high, "chosen": int(tried["selected"].sum())}
+                    )
+    return pd.DataFrame(rows)
+
+
+def tested(overview: Overview) -> pd.DataFrame:
+    """The verdicts of each `comparison` that was made with several fixed amounts, with the images `added`."""
+    scenarios = overview.scenarios
+    fixed = [name for name, own in scenarios.items() if own["add"] and not _grids(own)]
+
+    def kin(a: str, b: str) -> bool:
+        return scenarios[a]["add"].keys() == scenarios[b]["add"].keys() and overview.alike(a, b, but="add")
+
+    def title(name: str) -> str:
+        own = scenarios[name]
+        sources = " and ".join(own["add"]) + ("" if own.get("real", True) else " alone")
+        return at_fraction(sources, own["fraction"])
+
+    points = overview.main_verdicts[overview.main_verdicts["scenario"].isin(fixed)]
+    points = points.merge(overview.results.runs.groupby(ARM, as_index=False)["added"].max())
+    points["kin"] = [next(other for other in fixed if kin(name, other)) for name in points["scenario"]]
+    points["comparison"] = [f"{title(row.scenario)} against {row.baseline}" for row in points.itertuples()]
+    varied = points.groupby(["model", "kin", "baseline"])["added"].transform("nunique") > 1
+    return points[varied].drop(columns="kin").sort_values(["model", "comparison", "added"], kind="stable")
+
+
+def _grids(scenario: dict[str, Any]) -> dict[str, list[str]]:
+    return {source: amount["grid"] for source, amount in scenario["add"].items() if isinstance(amount, dict)}
+
+
+def _folds(rows: pd.DataFrame) -> np.ndarray:
+    return np.asarray(rows["fold"]) if "fold" in rows else np.zeros(len(rows))
+
+
+def _blocks(
+    overview: Overview, name: str, caption: str, points: pd.DataFrame, x: charts.Chart, amount: str, outcome: str
+) -> Iterator[Block]:
+    chart = gains(overview, points, x, list(points["comparison"]), list(points["model"]), joined=True)
+    yield Figure(name, caption, chart)
+    shown = points[["model", "comparison", amount, outcome]].map(wording.plain)
+    gain = list(map(wording.gain, points.assign(metric=overview.metric).itertuples()))
+    shown.insert(3, wording.gain_heading(overview.metric, overview.positive), gain)
+    table = Table(name, "Gains by the amount of added images.", points.drop(columns="index", errors="ignore"), shown, 2)
+    yield from folded("As a table", [table], when=len(points) > LONG)
