@@ -14,6 +14,7 @@ import torch
 from benchmarks import gan
 from benchmarks.commands import commands
 from benchmarks.frechet import frechet
+from benchmarks.generators import generators
 from benchmarks.gpu import gpu
 from benchmarks.host import host
 from benchmarks.measure import Row
@@ -38,6 +39,7 @@ def main() -> int:
         "search",
         "planted",
         "gan",
+        "generators",
         "frechet",
         "similarity",
         "transforms",
@@ -58,6 +60,7 @@ def main() -> int:
         "search": search,
         "planted": planted,
         "gan": partial(narrow_gan, nvidia=options.nvidia),
+        "generators": generators,
         "frechet": frechet,
         "similarity": similarity,
         "transforms": transforms,

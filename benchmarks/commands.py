@@ -17,6 +17,11 @@ from benchmarks.measure import RAYBENCH, Row, command, seconds
 from raybench.data.phantoms import phantom
 
 CHESTS = 100
+DIFFUSION = {
+    "sources.diffusion": {"kind": "diffusion", "kimg": 0.5, "snapshots": 2, "sampling_steps": 4}
+    | {"widths": [8, 8], "blocks": 1, "patch": 4},
+    "scenarios.diffusion": {"add": {"diffusion": {"grid": [50, 100, 200]}}},
+}
 
 
 def commands(folder: Path, images: int = 21_000) -> Iterator[Row]:
@@ -56,6 +61,17 @@ def commands(folder: Path, images: int = 21_000) -> Iterator[Row]:
     yield timed(f"generate, {count:,} per class", out, "--count", count, "--to", folder / "first")
     yield called("generate", out, count, folder / "second", quiet=True)
     yield called("read_image", data / "class 0" / "0.png")
+    more = [f"--set={key}={value}" for key, value in DIFFUSION.items()]
+    yield timed("sweep, adding diffusion and a grid of amounts", study, "--out", out, "--local", *more)
+    guided = DIFFUSION | {"sources.diffusion.guidance": 2}
+    yield called("sweep", study, out=out, overrides=guided, local=True, quiet=True)
+    yield timed(
+        f"generate, {count:,} from diffusion", out, "--source=diffusion", "--count", count, "--to", folder / "a"
+    )
+    yield called("generate", out, count, folder / "b", source="diffusion", quiet=True)
+    studies = [out, *(out / "archive").iterdir()]
+    yield timed("report, three studies side by side", *studies, "--out", folder / "side by side")
+    yield called("side_by_side", studies, folder / "again")
 
 
 def write_study(folder: Path, images: int) -> Path:

@@ -1,16 +1,19 @@
-"""The Fréchet distance between sets of 2,048 features, beside pytorch-fid's."""
+"""On 2,048 features: the Fréchet distance beside pytorch-fid, density and coverage beside prdc."""
 
 from collections.abc import Iterator
+from contextlib import redirect_stdout
 from functools import partial
 from pathlib import Path
 from types import SimpleNamespace
 from unittest.mock import patch
 
 import numpy as np
+from prdc import compute_prdc
 from pytorch_fid import fid_score
 from scipy import linalg
 
 from benchmarks.measure import Row, seconds
+from raybench.quality.distances import coverage, density, neighbourhoods
 from raybench.quality.distances import frechet as ours
 
 
@@ -34,3 +37,7 @@ def frechet(folder: Path) -> Iterator[Row]:
         yield Row(
             "Fréchet distance, {:,} against {:,} images".format(*counts), "s", mine, seconds(partial(reference, *sets))
         )
+    with redirect_stdout(None):
+        baseline = min(seconds(partial(compute_prdc, *sets, 5)) for _ in range(3))
+    mine = min(seconds(lambda: (density(inside := neighbourhoods(*sets, 5), 5), coverage(inside))) for _ in range(3))
+    yield Row("Density and coverage, {:,} against {:,} images".format(*counts), "s", mine, baseline)

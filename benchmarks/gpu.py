@@ -4,7 +4,7 @@ import math
 import multiprocessing
 import tempfile
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -12,7 +12,7 @@ import numpy as np
 import torch
 from PIL import Image
 
-from benchmarks import gan
+from benchmarks import gan, generators
 from benchmarks.baseline import Files, Loop
 from benchmarks.measure import Row, seconds
 from raybench.classify.memory import footprint
@@ -26,6 +26,7 @@ from raybench.nn.settings import Backbone
 from raybench.pipeline.stages.halving import rounds
 from raybench.quality.features import FeatureNetwork
 from raybench.quality.settings import Features
+from raybench.sources.diffusion import Diffusion
 from raybench.sources.stylegan import StyleGAN
 from raybench.storage.pack import Images
 
@@ -41,12 +42,14 @@ class Scale:
     shares: tuple[int, ...] = (1, 4)
     gan: tuple[int, int, int] = (16384, 512, 512)
     """width, max_width and latent"""
+    diffusion: Diffusion = field(default_factory=Diffusion)
 
 
 def gpu(folder: Path, nvidia: Path | None = None, scale: Scale | None = None) -> Iterator[Row]:
     """Every GPU path against the plain one, their speeds, and the paper's study projected from those."""
     scale, fast = scale or Scale(), Device.pick(FAST)
     yield from _checks(fast, scale)
+    yield from generators.measure(scale.diffusion, scale.size, fast)
     rates = []
     for model in scale.models:
         baseline = _baseline_rate(model, scale, fast, folder)
@@ -121,6 +124,14 @@ def _checks(fast: Device, scale: Scale) -> Iterator[Row]:
         generated, statistics = samples(device)
         row = close(f"GAN samples after 80 steps, {name} against float32", generated, expected, 0.1 + tolerance)
         yield replace(row, passed=row.passed and all(map(math.isfinite, statistics.values())))
+
+    def diffusion_loss(device: Device) -> float:
+        trainer = Diffusion(widths=(16, 32), blocks=1, patch=2, batch_size=8, lr=0.002).trainer(images, CLASSES, device)
+        while trainer.steps < 10:
+            trainer.step()
+        return trainer.statistics()["loss"]
+
+    yield close("Diffusion loss after 10 steps, half against float32", *map(diffusion_loss, (fast, plain)), 0.05)
 
     network = FeatureNetwork(Features(name="tiny_cnn", weights="none"))
     yield close("FID features against the CPU", *(network.extract(images.pixels, d) for d in (fast, cpu)), 0.01)

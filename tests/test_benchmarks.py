@@ -6,6 +6,7 @@ import yaml
 import raybench
 from benchmarks.gpu import Scale, gpu, paper_hours
 from benchmarks.planted import BEST, planted_study
+from raybench.sources.diffusion import Diffusion
 
 
 def test_halving_recovers_a_planted_best_setting_at_a_quarter_of_the_cost(inline, tmp_path):
@@ -16,7 +17,8 @@ def test_halving_recovers_a_planted_best_setting_at_a_quarter_of_the_cost(inline
 
 
 def test_the_gpu_command_runs_on_whatever_device_there_is(tmp_path):
-    rows = list(gpu(tmp_path, scale=Scale(("tiny_cnn",), size=16, steps=2, shares=(1,), gan=(64, 4, 4))))
+    tiny = {"gan": (64, 4, 4), "diffusion": Diffusion(widths=(8,), blocks=1, patch=4, batch_size=2, sampling_steps=2)}
+    rows = list(gpu(tmp_path, scale=Scale(("tiny_cnn",), size=16, steps=2, shares=(1,), **tiny)))
     assert [row for row in rows if row.passed is False] == []
     assert [row.unit for row in rows[-3:]] == ["images/s", "s/kimg", "hours"]
 

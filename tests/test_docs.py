@@ -50,7 +50,8 @@ def shrunk(study):
         }
         source |= {key: 5 for key, value in source.items() if key != "zoom" and type(value) is dict}
         if "kimg" in source:
-            source |= {"kimg": 0.016, "snapshots": 1, "batch_size": 8, "resolution": 16, "latent": 8}
+            source |= {"kimg": 0.016, "snapshots": 1, "batch_size": 8, "resolution": 16}
+            source |= {"latent": 8} if "latent" in source else {"widths": [8], "blocks": 1, "sampling_steps": 2}
             source |= {"width": 64, "max_width": 4} if "max_width" in source else {}
     for scenario in settings["scenarios"].values():
         scenario["add"] = dict.fromkeys(scenario["add"], "4")

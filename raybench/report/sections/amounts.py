@@ -9,9 +9,8 @@ import pandas as pd
 from raybench.report import charts, wording
 from raybench.report.answer import ARM
 from raybench.report.blocks import LONG, Block, Figure, Table, folded
-from raybench.report.charts import quantity
 from raybench.report.overview import Overview
-from raybench.report.sections.gains import gains
+from raybench.report.sections.gains import counts, gains
 from raybench.results.tables import at_fraction
 from raybench.stats.intervals import over_runs
 
@@ -27,8 +26,8 @@ def amounts(overview: Overview) -> Iterator[Block]:
         if overview.results.study["search"].get("epochs"):
             caption += " Trials were as long as `search.epochs`, and if runs were longer, that lowers every gain."
         names = list(dict.fromkeys(points["amount"]))
-        x = {"field": "index", "type": "ordinal", "title": "amount added", "axis": charts.named(names)}
-        x["axis"] |= {"labelAngle": 0}
+        axis = charts.named(names) | {"labelAngle": 0}
+        x: charts.Chart = {"field": "index", "type": "ordinal", "title": "amount added", "axis": axis}
         points = points.assign(index=points["amount"].map(names.index))
         yield from _blocks(overview, "gain by searched amount", caption, points, x, "amount", "chosen")
     if len(points := tested(overview)):
@@ -36,9 +35,7 @@ def amounts(overview: Overview) -> Iterator[Block]:
             f"The gain on {wording.split_name(overview.splits[0])} of scenarios that differ only in their amount, with "
             "95 % intervals. The points share their test images, and no trend between them is tested."
         )
-        scale = {"type": "log", "nice": False, "padding": 24}
-        x = quantity("added", "added images", scale, values=sorted(set(points["added"])))
-        x["axis"] |= {"format": ",d", "labelOverlap": "greedy"}
+        x = counts("added", "added images", points["added"])
         yield from _blocks(overview, "gain by amount", caption, points, x, "added", "verdict")
 
 

@@ -1,6 +1,6 @@
-"""The plot of verdicts against a quantity, which two sections draw."""
+"""The plot of verdicts against a quantity, which several sections draw."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 import pandas as pd
 
@@ -33,3 +33,9 @@ def gains(
     ]
     grid = charts.panels(list(titles), layers, *((420, 200) if len(titles) <= 2 else (270, 160)))
     return charts.data(rows.assign(first=~rows["panel"].duplicated())) | grid
+
+
+def counts(field: str, title: str, values: Iterable[int]) -> charts.Chart:
+    """A logarithmic axis, with a tick at each of these numbers of images."""
+    scale = {"type": "log", "nice": False, "padding": 24}
+    return quantity(field, title, scale, values=sorted(set(values)), format=",d", labelOverlap="greedy")

@@ -7,9 +7,8 @@ import pandas as pd
 from raybench.report import wording
 from raybench.report.answer import ARM
 from raybench.report.blocks import LONG, Block, Figure, Table, folded
-from raybench.report.charts import quantity
 from raybench.report.overview import Overview
-from raybench.report.sections.gains import gains
+from raybench.report.sections.gains import counts, gains
 
 
 def scarcity(overview: Overview) -> Iterator[Block]:
@@ -17,8 +16,7 @@ def scarcity(overview: Overview) -> Iterator[Block]:
     if points.empty:
         return
     amounts = sorted(set(points["real"]))
-    x = quantity("real", "real training images", {"type": "log", "nice": False, "padding": 24}, values=amounts)
-    x["axis"] |= {"format": ",d", "labelOverlap": "greedy"}
+    x = counts("real", "real training images", amounts)
     caption = (
         f"The gain on {wording.split_name(overview.splits[0])} over a baseline that has the same real images, with "
         "95 % intervals. Sources were fitted on each amount alone. The points share their test images, and no trend "
