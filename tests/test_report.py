@@ -165,6 +165,7 @@ def test_every_section_has_its_findings(rich_report):
         "significance": "It never sees the labels",
         "search": "6 for classical. warp: zoom 15 won.",
         "generators": "4 of 200 from diffusion",
+        "fidelity": "cgan 20 99 (70)",
         "samples": "nearest training image",
         "similarity": "covid real, other classes 0.125 5 0.25",
         "curves": "net again 2 5",
