@@ -81,7 +81,7 @@ class SampleBlock(Task[BlockResult]):
 
     def cost(self) -> Cost:
         """At the pace of the generator's training, as no snapshot can be timed before that."""
-        return Cost(self.size * self.snapshot.generator.passes * INFERENCE, self.probe().cost().pace)
+        return Cost(self.size * self.snapshot.generator.passes * INFERENCE, self.probe().cost().pace, "after")
 
     def probe(self) -> GeneratorTraining:
         return GeneratorTraining((self.snapshot,)).probe()
@@ -91,7 +91,7 @@ class SampleBlock(Task[BlockResult]):
 
         real = self.snapshot.images.open(context.store)
         self.snapshot.speed_up(context)
-        seed = derive("samples", self.label, self.index)
+        seed = derive("samples", self.snapshot.generator.seed, self.label, self.index)  # equal for rival snapshots
         pixels = self.snapshot.sample(np.full(self.size, self.label), seed, real, context)
         _, copied = nearest(pixels, real.pixels)
         self.save(context, BlockResult(int(copied.sum())), {"pixels": pixels, "copied": copied})

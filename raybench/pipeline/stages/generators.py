@@ -59,7 +59,7 @@ async def pick_snapshot(context: Context, variant: SourceVariant, generator: Tra
         await runner.stored(snapshot.key, training)
         sampler = StoredSamples(snapshot) if generator.passes > 1 else snapshot
         try:
-            copied = await stock(runner, sampler, scored_counts, title, MAX_COPIED)
+            copied = await stock(runner, sampler, scored_counts, title, names[snapshot.steps], MAX_COPIED)
             distances = await scoring.score(sampler, names[snapshot.steps])
         except Memorised as error:
             memorised[snapshot.steps], unscored = error, [nan] * len(scored_counts)

@@ -11,15 +11,16 @@ from raybench.sources.source import Sampler
 
 
 class Memorised(TaskError):
-    """Too many of a snapshot's samples copy training images."""
+    """Too many of a snapshot's samples of some class copy training images."""
 
-    def __init__(self, name: str, copies: int, samples: int) -> None:
+    def __init__(self, name: str, copies: int, samples: int, copied: float) -> None:
         error = (
             f"{copies:,} of {samples:,} samples of a class copy a training image, and copies do not count as new "
             "images; train the generator for fewer `kimg`, or give it more `snapshots`"
         )
         super().__init__(SampleBlock.stage, name, error)
-        self.copied = copies / samples
+        self.copied = copied
+        """The fraction of copies in all classes."""
 
 
 async def stock(
@@ -27,6 +28,7 @@ async def stock(
     sampler: Sampler,
     counts: Iterable[tuple[int, int]],
     source: str,
+    name: str | None = None,
     max_copied: float = MAX_COPIED,
 ) -> float | None:
     """Make sure that a `sampler` whose samples are stored has so many new images of each label.
@@ -37,14 +39,16 @@ async def stock(
         return None
 
     async def of_class(label: int, count: int) -> tuple[int, int]:
-        size, blocks, copies = sampler.block_size, 0, 0
-        while (missing := count - (blocks * size - copies)) > 0:
-            more = [sampler.block(label, blocks + n) for n in range(ceil(missing / size))]
-            made = await together(runner.result(each, f"Sample {source}", f"samples of {source}") for each in more)
-            blocks, copies = blocks + len(more), copies + sum(each.copies for each in made)
-            if copies > max_copied * blocks * size:
-                raise Memorised(source, copies, blocks * size)
-        return copies, blocks * size
+        copies, samples, size = 0, 0, sampler.block_size
+        while (missing := count - (samples - copies)) > 0 and copies <= max_copied * samples:
+            blocks = [sampler.block(label, samples // size + n) for n in range(ceil(missing / size))]
+            made = await together(runner.result(each, f"Sample {source}", name or source) for each in blocks)
+            copies, samples = copies + sum(each.copies for each in made), samples + size * len(blocks)
+        return copies, samples
 
-    made = await together(of_class(label, count) for label, count in counts)
-    return sum(copies for copies, _ in made) / max(1, sum(samples for _, samples in made))
+    classes = await together(of_class(label, count) for label, count in counts)
+    copied = sum(copies for copies, _ in classes) / max(1, sum(samples for _, samples in classes))
+    for copies, samples in classes:
+        if copies > max_copied * samples:
+            raise Memorised(source, copies, samples, copied)
+    return copied

@@ -196,7 +196,7 @@ def _sources(overview: Overview) -> Iterator[str]:
             f"mean FID over the classes was used ({span} thousand images shown; features of {own['features'].iloc[0]})."
         )
         if "copied" in own and own["copied"].notna().any():
-            yield "Its samples were stored and shared by all seeds, without those that copied a training image."
+            yield "Its samples were made once for all runs that used it, without those that copied a training image."
 
 
 def _training(overview: Overview) -> Iterator[str]:

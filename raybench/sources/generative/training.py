@@ -64,7 +64,7 @@ def sample(
         network.load_state_dict({name: tensor for name, tensor in weights.items() if name != SHAPE})
         torch.manual_seed(seed)
         pixels = []
-        for batch in device.put(labels).split(batch_size(size, device)):
+        for batch in device.put(labels).split(min(batch_size(size, device), 4 * settings.batch_size)):
             with _autocast(device):
                 images = settings.generate(network, batch)
             pixels.append(to_pixels(images.float().permute(0, 2, 3, 1), size).cpu().numpy())
