@@ -99,6 +99,16 @@ def test_any_size_of_image_comes_back_at_that_size(size, channels):
     assert source.sample(trainer.snapshot(), real.labels, size, 0, CPU).shape == real.pixels.shape
 
 
+def test_replicates_do_not_share_their_noise(context):
+    pack, blocks = noise_pack(context.store), []
+    for seed in range(2):
+        training = GeneratorTraining.plan(Diffusion(**TINY, seed=seed), pack, (0, 1))
+        training.run(context)
+        (block := SampleBlock(training.snapshots[0], 0, 0, 50)).run(context)
+        blocks.append(context.store.array(block.key, "pixels").ravel())
+    assert abs(np.corrcoef(blocks)[0, 1]) < 0.3
+
+
 def test_training_in_two_parts_gives_the_same_weights(context, tmp_path):
     weights = []
     for store, parts in ((context.store, [2]), (Store(str(tmp_path / "other")), [1, 2])):
@@ -156,7 +166,7 @@ def test_other_guidance_samples_again_and_trains_no_generator(tmp_path, inline):
 
 def parrot(tmp_path, **settings):
     (tmp_path / "parrot.py").write_text(PARROT)
-    source = {"kind": "Parrot", "kimg": 0.032, "batch_size": 8, "snapshots": 2} | settings
+    source = {"kind": "Parrot", "kimg": 0.064, "batch_size": 16, "snapshots": 2} | settings
     overrides = STUDY | {"plugins": ["parrot.py"], "sources": {"diffusion": source}, "data.size": 64}
     return raybench.sweep(write_study(tmp_path), out=tmp_path / "out", overrides=overrides, quiet=True)
 

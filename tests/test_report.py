@@ -298,24 +298,27 @@ def test_gain_is_traced_over_fixed_amounts(tmp_path, results):
     report, difference = Report(dosed), dosed.verdicts.set_index("scenario").difference
     points = report.tables["gain by amount"].data
     assert points[["added", "difference"]].values.tolist() == [[240, difference["1x"]], [960, difference["4x"]]]
-    assert set(points.comparison) == {"warp against none"} and "gain by amount" in report.figures
+    assert set(points.comparison) == {"4x and 1x against none"} and "gain by amount" in report.figures
     assert "amounts" not in Report(results).text
 
 
-def test_gain_is_traced_over_searched_amounts_with_an_interval_over_folds(tmp_path):
+@pytest.mark.parametrize("repeat", ["fold", "replicate"])
+@pytest.mark.parametrize(("also", "shown"), [({}, ["4x", "1x", "9x"]), ({"lr": 0.1}, ["4x", "1x"])])
+def test_gain_is_traced_over_searched_amounts_that_halving_did_not_drop(tmp_path, repeat, also, shown):
     scenarios = {"none": fabricated.scenario(1.5, []), "dose": fabricated.scenario(2, add={"warp": "1x"})}
-    dosed = fabricated.results(tmp_path, scenarios, folds=3)
+    dosed = fabricated.results(tmp_path, scenarios, **({"folds": 3} if repeat == "fold" else {}))
     dosed.study["scenarios"]["dose"]["add"] = {"warp": {"grid": ["4x", "1x", "9x"]}}
-    dosed.epochs["val_score"] = np.where(dosed.epochs.epoch == 5, 0.6 + dosed.epochs.fold / 10, 0)
-    trials = [("1x", 6, [0.61, 0.72, 0.86]), ("4x", 6, [0.6, 0.7, 0.8]), ("9x", 2, [0.1] * 3)]
+    number = dosed.epochs["fold" if repeat == "fold" else "seed"]
+    dosed.epochs["val_score"] = np.where(dosed.epochs.epoch == 5, 0.6 + number / 10, 0)
+    trials = [("1x", 5, [0.61, 0.72, 0.86]), ("4x", 6, [0.6, 0.7, 0.8]), ("9x", 2, [0.1] * 3)]
     rows = [
-        {"model": dosed.runs.model[0], "scenario": "dose", "fold": fold, "score": score, "epochs": epochs}
-        | {"warp.amount": amount, "selected": amount == "1x"}
+        {"model": dosed.runs.model[0], "scenario": "dose", repeat: n, "score": score, "epochs": epochs}
+        | {"warp.amount": amount, "selected": amount == "1x", **also}
         for amount, epochs, scores in trials
-        for fold, score in enumerate(scores)
+        for n, score in enumerate(scores)
     ]
     points = Report(replace(dosed, search=table("search", rows))).tables["gain by searched amount"].data
-    assert points[["amount", "chosen"]].values.tolist() == [["4x", 0], ["1x", 3]]
+    assert points.amount.tolist() == shown and points.chosen[:2].tolist() == [0, 3]
     expected = [0.03, *ttest_1samp([0.01, 0.02, 0.06], 0).confidence_interval()]
     assert points.loc[1, ["difference", "ci_low", "ci_high"]].tolist() == pytest.approx(expected)
 

@@ -9,9 +9,9 @@ import pandas as pd
 from raybench.report import charts, wording
 from raybench.report.answer import ARM
 from raybench.report.blocks import LONG, Block, Figure, Table, folded
-from raybench.report.overview import Overview
+from raybench.report.overview import Overview, repeats
 from raybench.report.sections.gains import counts, gains
-from raybench.results.tables import at_fraction
+from raybench.report.sections.search import settings
 from raybench.stats.intervals import over_runs
 
 
@@ -21,8 +21,8 @@ def amounts(overview: Overview) -> Iterator[Block]:
             "The gain on validation images of each searched amount, from one trial, over the mean of the baseline's "
             "runs. These scores chose the amount, so they flatter the winner: its verdict is from test images."
         )
-        if overview.folds:
-            caption += " Points are means over the folds, with 95 % intervals."
+        if points["ci_low"].notna().any():
+            caption += f" Points are means over the {'folds' if overview.folds else 'seeds'}, with 95 % intervals."
         if overview.results.study["search"].get("epochs"):
             caption += " Trials were as long as `search.epochs`, and if runs were longer, that lowers every gain."
         names = list(dict.fromkeys(points["amount"]))
@@ -46,13 +46,14 @@ def searched(overview: Overview) -> pd.DataFrame:
     kept = results.runs.merge(results.epochs)
     for model, scenario, baseline in overview.main_verdicts.drop_duplicates(ARM)[[*ARM, "baseline"]].to_numpy():
         own = trials[(trials["model"] == model) & (trials["scenario"] == scenario)]
-        own = own[own["epochs"] == own["epochs"].max()]  # one that was dropped early scores less for that alone
         plain = kept[(kept["model"] == model) & (kept["scenario"] == baseline)]
-        plain_scores = plain["val_score"].groupby(_folds(plain)).mean()
-        for source, grid in _grids(overview.scenarios[scenario]).items():
+        grids = _grids(overview.scenarios[scenario])
+        if len(settings(own).columns) > len(grids):  # then there was halving, and a dropped trial scores less for that
+            own = own[(own["epochs"] == own["epochs"].max()) | own["selected"]]
+        for source, grid in grids.items():
             for amount in grid:
                 if len(tried := own[own[f"{source}.amount"] == amount]):
-                    differences = (tried["score"].groupby(_folds(tried)).max() - plain_scores).dropna().to_numpy()
+                    differences = _differences(tried, plain)
                     mean, low, high = over_runs(differences, -np.inf, np.inf)
                     rows.append(
                         {"model": model, "comparison": f"{scenario} ({source}) against {baseline}", "amount": amount}
@@ -70,24 +71,25 @@ def tested(overview: Overview) -> pd.DataFrame:
         return scenarios[a]["add"].keys() == scenarios[b]["add"].keys() and overview.alike(a, b, but="add")
 
     def title(name: str) -> str:
-        own = scenarios[name]
-        sources = " and ".join(own["add"]) + ("" if own.get("real", True) else " alone")
-        return at_fraction(sources, own["fraction"])
+        return wording.listing([other for other in fixed if kin(name, other)], 3)
 
     points = overview.main_verdicts[overview.main_verdicts["scenario"].isin(fixed)]
     points = points.merge(overview.results.runs.groupby(ARM, as_index=False)["added"].max())
-    points["kin"] = [next(other for other in fixed if kin(name, other)) for name in points["scenario"]]
     points["comparison"] = [f"{title(row.scenario)} against {row.baseline}" for row in points.itertuples()]
-    varied = points.groupby(["model", "kin", "baseline"])["added"].transform("nunique") > 1
-    return points[varied].drop(columns="kin").sort_values(["model", "comparison", "added"], kind="stable")
+    varied = points.groupby(["model", "comparison"])["added"].transform("nunique") > 1
+    return points[varied].sort_values(["model", "comparison", "added"], kind="stable")
 
 
 def _grids(scenario: dict[str, Any]) -> dict[str, list[str]]:
     return {source: amount["grid"] for source, amount in scenario["add"].items() if isinstance(amount, dict)}
 
 
-def _folds(rows: pd.DataFrame) -> np.ndarray:
-    return np.asarray(rows["fold"]) if "fold" in rows else np.zeros(len(rows))
+def _differences(trials: pd.DataFrame, runs: pd.DataFrame) -> np.ndarray:
+    """For each fold, or each seed with a search of its own: the best trial's score less the mean of the runs'."""
+    if not (by := repeats(trials)):
+        return np.array([trials["score"].max() - runs["val_score"].mean()])
+    baseline = runs.rename(columns={"seed": "replicate"}).groupby(by)["val_score"].mean()
+    return np.asarray((trials.groupby(by)["score"].max() - baseline).dropna())
 
 
 def _blocks(

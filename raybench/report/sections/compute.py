@@ -43,7 +43,8 @@ def compute(overview: Overview) -> Iterator[Block]:
     ]
     caption = (
         f"Training time in {unit}, over all runs and workers. A search or generator that scenarios share counts in "
-        "full for each, and images that were made elsewhere cost nothing here. Scoring snapshots and storing their samples are not counted."
+        "full for each, and images that were made elsewhere cost nothing here. Scoring snapshots and storing their "
+        "samples are not counted."
     )
     if costs["total_seconds"].isna().any():
         caption += " A dash is a time that was not recorded."

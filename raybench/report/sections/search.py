@@ -97,12 +97,13 @@ def _families(overview: Overview) -> Iterator[tuple[str, pd.DataFrame]]:
         yield f"{scenario} with {model}", own
 
 
-def _settings(trials: pd.DataFrame) -> pd.DataFrame:
+def settings(trials: pd.DataFrame) -> pd.DataFrame:
+    """The columns of what was searched."""
     return trials.drop(columns=[*MEASURED["search"], *REPEATS], errors="ignore").dropna(axis=1, how="all")
 
 
 def _winner(trials: pd.DataFrame) -> str:
-    chosen = _settings(trials).astype(object).fillna("none")[trials["selected"]].to_dict("records")
+    chosen = settings(trials).astype(object).fillna("none")[trials["selected"]].to_dict("records")
     return plain({name.replace("_", " "): value for name, value in chosen[0].items()}) if chosen else ""
 
 
@@ -130,12 +131,12 @@ def _figure(overview: Overview, searches: dict[str, pd.DataFrame]) -> Figure:
 
 
 def _table(overview: Overview, name: str, trials: pd.DataFrame) -> Table:
-    settings = _settings(trials)
-    shown = settings.astype(object).map(plain)
+    searched = settings(trials)
+    shown = searched.astype(object).map(plain)
     shown["epochs trained"] = trials["epochs"].map(plain)
     shown[f"validation {wording.metric_heading(overview.metric, overview.positive)}"] = [
         wording.number(score, overview.metric) for score in trials["score"]
     ]
     shown[""] = ["chosen" if selected else "" for selected in trials["selected"].tolist()]
-    data = trials[[*MEASURED["search"], *repeats(trials), *settings]]
+    data = trials[[*MEASURED["search"], *repeats(trials), *searched]]
     return Table(f"search {name}", f"The settings tried for {name}.", data, shown, names=0)
