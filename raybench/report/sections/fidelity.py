@@ -20,9 +20,9 @@ def fidelity(overview: Overview) -> Iterator[Block]:
         return
     yield (
         "Density says how much images look like training images of their class, and coverage how much of that "
-        "class's variety they reach; higher is better. In brackets is what real validation images get, which is the "
-        "most to expect. FID and coverage depend on the number of images, so here both are taken on sets of the same "
-        "size, and FID differs from that of the snapshots."
+        "class's variety they reach. In brackets is what real validation images get, and so what a perfect generator "
+        "would; a density well above it means that images crowd around the typical ones. FID and coverage depend on "
+        "the number of images, so both sides have sets of the same size, and FID differs from that of the snapshots."
     )
     titled = table.assign(source=[overview.source_title(row) for row in table[list(FITTED)].to_dict("records")])
     means = _means(titled, ["source"])
