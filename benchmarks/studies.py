@@ -22,10 +22,10 @@ GRID = {"geometry": {"grid": [0, 5, 10]}, "zoom": {"grid": [10, 15, 20]}, "brigh
 
 def trials(folder: Path) -> Iterator[Row]:
     """The same trials with the same steps."""
-    for model, size in (("efficientnet_b0", 64), ("inception_v3", 96)):
+    for model, size, epochs in (("efficientnet_b0", 64, 4), ("inception_v3", 96, 3)):
         study = _study(folder / model, model, size, per_class=200, held_out=25, grid={})
-        study |= {"train": {"epochs": 4}, "seeds": 3}
-        yield _race(f"6 trials of {model}, {size} px, 76 steps each", study, folder / model)
+        study |= {"train": {"epochs": epochs}, "seeds": 3}
+        yield _race(f"6 trials of {model}, {size} px, {19 * epochs} steps each", study, folder / model)
 
 
 def search(folder: Path) -> Iterator[Row]:
