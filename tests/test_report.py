@@ -123,6 +123,7 @@ def test_several_studies_side_by_side(tmp_path, capsys):
     assert main(["report", *paths, "--out", str(tmp_path / "both")]) == 0
     verdicts = pd.read_csv(tmp_path / "both/tables/verdicts.csv")
     assert list(verdicts.study) == ["chests", "chests", "'=skin", "'=skin"]
+    assert list(verdicts.caveat.fillna("")) == ["", "one generator"] * 2
     assert list(verdicts.difference[2:]) == pytest.approx(list(results.verdicts.difference[::-1]))
     assert [file.name for file in tmp_path.glob("both/figures/*.png")] == ["forest-balanced-accuracy.png"]
     assert "Train with online." in (tmp_path / "both/report.html").read_text()

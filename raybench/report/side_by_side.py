@@ -20,10 +20,21 @@ def titled(studies: Sequence[Results]) -> dict[str, Overview]:
 
 
 def verdicts(studies: dict[str, Overview]) -> pd.DataFrame:
-    """Those on each study's main test set, with the columns `study`, `positive` and `control`."""
-    tables = [each.main_verdicts.assign(study=title, positive=each.positive) for title, each in studies.items()]
+    """Those on each study's main test set, with the columns `study`, `positive`, `control` and `caveat`."""
+    tables = [
+        each.main_verdicts.assign(study=title, positive=each.positive, caveat=_caveats(each))
+        for title, each in studies.items()
+    ]
     table = pd.concat(tables, ignore_index=True)
     return table[["study", *table.columns.drop("study")]]
+
+
+def _caveats(overview: Overview) -> list[str]:
+    """For each main verdict, why it may be about a generator and not about its method."""
+    answer = overview.answer
+    caveats = dict.fromkeys(answer.one_generator, "one generator")
+    caveats |= {name: "poor generator" for names in answer.poor_generators.values() for name in names}
+    return [caveats.get(name, "") for name in overview.main_verdicts["scenario"]]
 
 
 def page(studies: dict[str, Overview]) -> Page:
@@ -53,4 +64,6 @@ def _verdicts(table: pd.DataFrame) -> Iterator[Block]:
         **{"adjusted p": [wording.probability(row.p_adjusted) for row in rows]},
         verdict=list(map(wording.verdict_name, rows)),
     )
+    if (table["caveat"] != "").any():
+        shown["caveat"] = table["caveat"]
     yield Table("verdicts", "Verdicts, with 95 % intervals and Holm's adjusted p-values.", table, shown, names=5)
