@@ -16,7 +16,7 @@ from raybench.data.inputs import list_inputs
 from raybench.data.phantoms import phantom
 from raybench.data.prepare import prepare
 from raybench.data.scanning import Masks
-from raybench.data.settings import Data
+from raybench.data.settings import Data, DataVariant
 from raybench.engine.progress import Progress
 from raybench.storage.store import Store
 
@@ -51,4 +51,4 @@ def _write(root: Path, images: int, chest: int) -> None:
 if __name__ == "__main__":
     root, store = Path(sys.argv[1], "images"), Store(f"{sys.argv[1]}/store")
     data, progress = Data(path=str(root), view="crop"), Progress(store, Console(quiet=True))
-    prepare(list_inputs(data, root), data, [("crop", 1.0)], Masks(), store, progress)
+    prepare(list_inputs(data, root), data, [DataVariant("crop", 1.0)], Masks(), store, progress)

@@ -6,6 +6,7 @@ import yaml
 import raybench
 from benchmarks.gpu import Scale, gpu, paper_hours
 from benchmarks.planted import BEST, planted_study
+from benchmarks.preparation import preparation
 from raybench.sources.diffusion import Diffusion
 
 
@@ -26,3 +27,7 @@ def test_the_gpu_command_runs_on_whatever_device_there_is(tmp_path):
 def test_the_projection_counts_the_papers_images():
     runs, grid = 5 * 25 * (13_893 + 3 * 28_616), (27 * 3 + 9 * 5 + 3 * 17) * 28_616
     assert paper_hours([1, 1], 2) * 3600 == pytest.approx(2 * runs + grid + 2 * 876)
+
+
+def test_the_preparation_benchmark_runs(tmp_path):
+    assert [row.unit for row in preparation(tmp_path, images=100)] == ["s", "GB", "s"]
