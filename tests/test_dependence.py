@@ -29,7 +29,7 @@ def test_test_pixels_change_no_choice_and_no_weight(swept, inline, tmp_path):
 
     assert len(weights(swept.out)) == 12 + 2
     assert weights(second.folder) == weights(swept.out)
-    for name in ("samples", "shortcuts", "search", "snapshots", "similarity", "copies", "epochs", "runs"):
+    for name in ("samples", "shortcuts", "search", "snapshots", "fidelity", "similarity", "copies", "epochs", "runs"):
         pd.testing.assert_frame_equal(*(untimed(getattr(results, name)) for results in (first, second)))
     changed = second.predictions.p_clear != first.predictions.p_clear
     assert changed.tolist() == (first.predictions.split == "test").tolist()
@@ -51,8 +51,8 @@ def runs(count):
         ({"train.lr": 0.002}, {"trial": 4 + 2} | runs(12)),
         ({"train.effort": "per-scenario"}, {"trial": 4 + 2} | runs(9)),
         ({"search.halving": False}, {"trial": 2}),
-        ({"quality.samples": 12}, {"score": 2, "copies": 1}),
-        ({"quality.features.size": 24}, {"features": 3, "score": 2, "distances": 1}),
+        ({"quality.samples": 12}, {"score": 2, "copies": 1, "fidelity": 2}),
+        ({"quality.features.size": 24}, {"features": 3 + 2, "score": 2, "distances": 1, "fidelity": 2}),
         ({"sources.stylegan.snapshots": 4}, {"generator": 1, "score": 2}),
         ({"sources.stylegan.seed": 1}, {"generator": 1, "score": 2}),
     ],
@@ -65,7 +65,7 @@ def test_a_change_reruns_exactly_what_depends_on_it(swept, copy, inline, change,
     if chosen(before.search, ["geometry", "zoom"]) != chosen(after.search, ["geometry", "zoom"]):
         expected.update({"examples": 1} | runs(0 if expected["run"] else 3))
     if chosen(before.snapshots, ["kimg"]) != chosen(after.snapshots, ["kimg"]) or "sources.stylegan.seed" in change:
-        expected.update({"examples": 1, "copies": 1, "similarity": 2} | runs(3))
+        expected.update({"examples": 1, "copies": 1, "similarity": 2, "fidelity": 2} | runs(3))
     assert Counter(task.stage for task in inline) == expected
 
 

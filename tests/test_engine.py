@@ -34,7 +34,8 @@ class EveryRank(GeneratorTraining):
     """Stores each worker's whole state, before and after training."""
 
     def run(self, context):
-        trainer = self._trainer(context)
+        first = self.snapshots[0]
+        trainer = first.generator.trainer(first.training_images(context.store), len(first.labels), context.device)
         context.store.write(f"before/{context.rank}", {}, weights=trainer.state())
         while trainer.steps < self.snapshots[-1].steps:
             trainer.step()
