@@ -212,6 +212,9 @@ class Overview:
         view = None if row["view"] == self.results.study["data"]["view"] else row["view"]
         return source_title(row["source"], view, row["fraction"])
 
+    def source_titles(self, table: pd.DataFrame) -> list[str]:
+        return [self.source_title(row) for row in table[list(FITTED)].to_dict("records")]
+
     @cached_property
     def answer(self) -> Answer:
         most = max(own["fraction"] for own in self.scenarios.values())

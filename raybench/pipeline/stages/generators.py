@@ -19,7 +19,7 @@ from raybench.sources.source import Sampler
 from raybench.sources.trained import TrainedSource
 from raybench.study.design import SourceVariant
 
-MAX_COPIED = 0.5
+MAX_COPIED_TO_SCORE = 0.5
 """A snapshot that copies more often is not scored: FID against the training images would reward it."""
 
 
@@ -59,7 +59,7 @@ async def pick_snapshot(context: Context, variant: SourceVariant, generator: Tra
         await runner.stored(snapshot.key, training)
         sampler = StoredSamples(snapshot) if generator.passes > 1 else snapshot
         try:
-            copied = await stock(runner, sampler, scored_counts, title, names[snapshot.steps], MAX_COPIED)
+            copied = await stock(runner, sampler, scored_counts, title, names[snapshot.steps], MAX_COPIED_TO_SCORE)
             distances = await scoring.score(sampler, names[snapshot.steps])
         except Memorised as error:
             memorised[snapshot.steps], unscored = error, [nan] * len(scored_counts)

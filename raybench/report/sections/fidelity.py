@@ -7,7 +7,7 @@ import pandas as pd
 from raybench.report import wording
 from raybench.report.blocks import Alert, Block, Table, folded
 from raybench.report.overview import Overview
-from raybench.results.tables import FIDELITY, FITTED, HELD_OUT
+from raybench.results.tables import FIDELITY, HELD_OUT
 
 POOR = 0.5
 """A source is pointed out if it gets less than this fraction of what held-out images do."""
@@ -24,7 +24,7 @@ def fidelity(overview: Overview) -> Iterator[Block]:
         "would; a density well above it means that images crowd around the typical ones. FID and coverage depend on "
         "the number of images, so both sides have sets of the same size, and FID differs from that of the snapshots."
     )
-    titled = table.assign(source=[overview.source_title(row) for row in table[list(FITTED)].to_dict("records")])
+    titled = table.assign(source=overview.source_titles(table))
     means = _means(titled, ["source"])
     yield from (Alert(sentence) for row in means.itertuples() if (sentence := _fault(row)))
     caption = "Generated images (and held-out real ones) against the training images"

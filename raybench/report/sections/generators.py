@@ -35,23 +35,21 @@ def generators(overview: Overview) -> Iterator[Block]:
         yield from folded("Distances between real classes", [table], when=len(distances) > LONG / 2)
 
 
-def _titles(overview: Overview, table: pd.DataFrame) -> list[str]:
-    return [overview.source_title(row) for row in table[list(FITTED)].to_dict("records")]
-
-
 def _repeats(table: pd.DataFrame) -> list[str]:
     return [repeat_title(row) for row in table[[*FITTED, *repeats(table)]].to_dict("records")]
 
 
 def _full_titles(overview: Overview, table: pd.DataFrame) -> list[str]:
-    return [", ".join(filter(None, parts)) for parts in zip(_titles(overview, table), _repeats(table), strict=True)]
+    return [
+        ", ".join(filter(None, parts)) for parts in zip(overview.source_titles(table), _repeats(table), strict=True)
+    ]
 
 
 def _copies(overview: Overview) -> Iterator[Block]:
     copies = overview.results.copies
     if copies.empty:
         return
-    titles = _titles(overview, copies)
+    titles = overview.source_titles(copies)
     totals = copies[["copies", "samples"]].groupby(pd.Series(titles, copies.index), sort=False).sum()
     shares = [f"{n:,} of {samples:,} from {name}" for name, n, samples in totals.itertuples()]
     sentence = f"Samples that copy a training image: {wording.listing(shares)}."
@@ -67,7 +65,7 @@ def _copies(overview: Overview) -> Iterator[Block]:
 
 
 def _curves(overview: Overview, snapshots: pd.DataFrame) -> Figure:
-    panel, titles = pd.factorize(pd.Series(_titles(overview, snapshots)))
+    panel, titles = pd.factorize(pd.Series(overview.source_titles(snapshots)))
     line, labels = pd.factorize(snapshots["label"], sort=True)
     rows = snapshots[["kimg", "fid", "selected"]].assign(panel=panel, line=line, repeat=_repeats(snapshots))
     means = rows.groupby(["panel", "repeat", "kimg"], as_index=False).agg({"fid": "mean", "selected": "any"})
@@ -97,7 +95,7 @@ def _chosen(overview: Overview, snapshots: pd.DataFrame) -> Table:
 
 def _snapshots(overview: Overview, snapshots: pd.DataFrame) -> Table:
     groups = snapshots.assign(source=_full_titles(overview, snapshots)).groupby(["source", "kimg"])
-    shown = groups[["fid", "kid"]].mean().reset_index().map(plain)
+    shown = groups[["fid", "kid"]].agg(lambda scores: scores.mean(skipna=False)).reset_index().map(plain)
     shown.columns = ["source", "kimg", "mean FID", "mean KID"]
     caption = "Every snapshot, as the mean over classes."
     if "copied" in snapshots:
